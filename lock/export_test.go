@@ -1,0 +1,7 @@
+package lock
+
+func (l *Local) Keys() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.keys)
+}
