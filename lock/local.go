@@ -63,4 +63,7 @@ func (l *Local) leave(key string, gate *turnstile) {
 	if gate.users--; gate.users == 0 {
 		delete(l.keys, key)
 	}
+	if len(l.keys) == 0 {
+		l.keys = nil // A map keeps the room that a burst made it take.
+	}
 }

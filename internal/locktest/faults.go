@@ -72,7 +72,7 @@ func killedHolder(t *testing.T, addr string, connect Connect) {
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), holderEnv+"="+addr)
 	child := testserver.Start(t, cmd)
-	defer func() { t.Log("the holder printed:", child.Output()) }()
+	defer func() { t.Logf("the holder printed %q", child.Output()) }()
 	testserver.Eventually(t, "the child to lock", func() bool { return strings.Contains(child.Output(), holderReady) })
 	next := connect.Open(t, addr, long)
 	WantBusy(t, next, holderKey)
