@@ -1,0 +1,112 @@
+package shard
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// router gives each primary of a shard pipes of its own, so that a frozen
+// Cluster node, or a WAIT, delays only the calls that need it.
+type router struct {
+	client  redis.UniversalClient
+	cluster *redis.ClusterClient
+	timeout time.Duration
+	inline  bool // The client keeps to a context's deadline.
+
+	plain  *pipe
+	mapped atomic.Bool // The Cluster's layout has been loaded.
+	mu     sync.Mutex
+	pipes  map[route]*pipe
+}
+
+type route struct {
+	node     string
+	replicas int
+}
+
+func (r *router) init(client redis.UniversalClient, timeout time.Duration) {
+	r.client, r.timeout, r.pipes = client, timeout, map[route]*pipe{}
+	r.cluster, _ = client.(*redis.ClusterClient)
+	if single, ok := client.(*redis.Client); ok {
+		r.inline = single.Options().ContextTimeoutEnabled
+	}
+	r.plain = &pipe{timeout: timeout, inline: r.inline}
+}
+
+func (r *router) send(ctx context.Context, call Call, verb, script any) (Result, error) {
+	args := append(make([]any, 0, 4+len(call.Args)), verb, script, 1, call.Key)
+	cmd := redis.NewCmd(ctx, append(args, call.Args...)...)
+	cmd.SetFirstKeyPos(3)
+
+	p, client, err := r.pipeFor(ctx, call)
+	if err != nil {
+		return Result{}, err
+	}
+	acks, err := p.send(ctx, client, cmd, isBulky(call))
+	if err != nil {
+		if r.cluster != nil && (!isServerError(err) || isRedirect(err)) {
+			r.cluster.ReloadState(ctx) // go-redis would keep a dead primary for a minute.
+		}
+		return Result{}, err
+	}
+	reply, err := cmd.Slice()
+	return Result{Reply: reply, Acks: acks}, err
+}
+
+func (r *router) pipeFor(ctx context.Context, call Call) (*pipe, redis.UniversalClient, error) {
+	client, to := r.client, route{replicas: call.Replicas}
+	if r.cluster != nil {
+		node, err := r.primary(ctx, call.Key)
+		if err != nil {
+			return nil, nil, err
+		}
+		to.node = node.Options().Addr
+		if call.Replicas > 0 {
+			client = node // WAIT confirms only the writes of its own connection.
+		}
+	}
+	if to == (route{}) {
+		return r.plain, client, nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := r.pipes[to]
+	if p == nil {
+		p = &pipe{timeout: r.timeout, inline: r.inline, replicas: call.Replicas}
+		r.pipes[to] = p
+	}
+	return p, client, nil
+}
+
+func (r *router) primary(ctx context.Context, key string) (*redis.Client, error) {
+	if !r.mapped.Load() {
+		err := within(ctx, r.timeout, false, func(ctx context.Context) error {
+			_, err := r.cluster.MasterForKey(ctx, key)
+			return err
+		})
+		if err != nil {
+			r.cluster.ReloadState(ctx) // Goes on past a frozen seed node.
+			return nil, err
+		}
+		r.mapped.Store(true)
+	}
+	node, err := r.cluster.MasterForKey(ctx, key)
+	if err != nil {
+		r.cluster.ReloadState(ctx)
+	}
+	return node, err
+}
+
+// isBulky reports whether a call would hold up the others in a pipeline.
+func isBulky(call Call) bool {
+	for _, arg := range call.Args {
+		if data, ok := arg.([]byte); ok && len(data) > 32<<10 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,132 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/idgate/idgate/lua"
+)
+
+// Script is a file of package lua that takes one key and answers with a list
+// that starts with a status word.
+type Script struct {
+	// Boxed once, because go-redis takes its arguments as any.
+	source, sha any
+}
+
+// NewScript loads a script by its file name, and panics if there is none.
+func NewScript(name string) *Script {
+	var source []byte
+	for _, file := range []string{"common.lua", name} {
+		text, err := lua.Files.ReadFile(file)
+		if err != nil {
+			panic(err)
+		}
+		source = append(source, text...)
+	}
+	return &Script{source: string(source), sha: redis.NewScript(string(source)).Hash()}
+}
+
+// Reply is a script's answer: a status word, then integers and strings.
+type Reply []any
+
+// Status returns the first element.
+func (r Reply) Status() string { return r.Text(0) }
+
+// Text returns element i, or "" if that is no string.
+func (r Reply) Text(i int) string { return element[string](r, i) }
+
+// Int returns element i, or 0 if that is no integer.
+func (r Reply) Int(i int) int64 { return element[int64](r, i) }
+
+func element[T string | int64](r Reply, i int) (value T) {
+	if i < len(r) {
+		value, _ = r[i].(T)
+	}
+	return value
+}
+
+// Call is one run of a script.
+type Call struct {
+	Script *Script
+	Key    string
+	Args   []any
+	// Replicas, if above zero, sends WAIT after the script on its connection.
+	Replicas int
+}
+
+// Result is what a Call gave.
+type Result struct {
+	Reply
+	Acks int // Replicas that confirmed, if the call asked.
+}
+
+// Run sends a call once. Its errors are refusals with the code
+// store_unavailable, or ctx's own; MayHaveRun tells them apart.
+func (s *Shard) Run(ctx context.Context, call Call) (Result, error) {
+	result, err := s.router.send(ctx, call, "evalsha", call.Script.sha)
+	if err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
+		// EVAL runs the script and caches it on whichever node has the key.
+		result, err = s.router.send(ctx, call, "eval", call.Script.source)
+	}
+	if err != nil {
+		if ctx.Err() != nil {
+			return Result{}, ctx.Err()
+		}
+		return Result{}, s.Explain(err)
+	}
+	return result, s.ownerRefusal(result.Reply)
+}
+
+// Insist is Run for a key that only this shard has. It sends the call again
+// after a lost reply or a redirect, for about two timeouts in all, and sends
+// nothing to a shard that is known to be away.
+func (s *Shard) Insist(ctx context.Context, call Call) (Result, error) {
+	if err := s.reachable(ctx); err != nil {
+		return Result{}, err
+	}
+	began := uptime()
+	var doubt error
+	for try := 0; ; try++ {
+		result, err := s.Run(ctx, call)
+		if err == nil {
+			return result, nil
+		}
+		if MayHaveRun(err) {
+			doubt = err
+		}
+		if ctx.Err() == nil && worthResending(err) && try < 3 && uptime()-began < s.set.Timeout*3/2 {
+			if Sleep(ctx, time.Duration(try*try)*25*time.Millisecond) == nil {
+				continue
+			}
+		}
+		s.Suspect(err)
+		if doubt != nil {
+			return Result{}, doubt
+		}
+		return Result{}, err
+	}
+}
+
+// Suspect takes a shard out of use, until a probe reaches it, if err shows
+// that it gave no answer. One silent node says nothing of a whole Cluster.
+func (s *Shard) Suspect(err error) {
+	if errors.Is(err, errNoAnswer) && !s.IsCluster() {
+		s.failed(err)
+	}
+}
+
+// Sleep waits for d, or returns ctx's error.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

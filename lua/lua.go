@@ -1,0 +1,15 @@
+// Package lua holds idgate's Redis scripts, one file for each atomic
+// operation. It is exported only so that idgate's other packages can embed
+// them: use redisid, token, guard and lock instead.
+//
+// Every script is safe to run twice, because a command whose reply was lost
+// is sent again.
+package lua
+
+import "embed"
+
+// Files holds the scripts. Those that answer with a status word run with
+// common.lua in front of them.
+//
+//go:embed *.lua
+var Files embed.FS

@@ -1,0 +1,75 @@
+package redisid
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"time"
+
+	"github.com/idgate/idgate/internal/shard"
+)
+
+// Config holds a Generator's settings. The zero Config works.
+//
+// Epoch and MaxClockSkew are stamped on each shard at first use, and a
+// Generator that disagrees with a stamp refuses to serve.
+type Config struct {
+	// Epoch is the time that an ID counts its milliseconds from. Its 41 bits
+	// last 69 years, so a new deployment should choose a recent date.
+	// Defaults to the Unix epoch, which runs out on 2039-09-07.
+	Epoch time.Time
+
+	// MaxClockSkew is how far the clocks of this process and of a shard may
+	// differ, in whole milliseconds up to a minute. A shard that restarts or
+	// fails over issues nothing for three times as long. Defaults to 500ms.
+	MaxClockSkew time.Duration
+
+	// Namespace is the prefix of every Redis key: up to 64 letters, digits
+	// and "_.:-". Each namespace is an ID space of its own. Defaults to "idgate".
+	Namespace string
+
+	// Timeout is how long a shard has to answer before the next one is asked.
+	// Defaults to 400ms.
+	Timeout time.Duration
+
+	// Prefetch, when above zero, reserves free IDs ahead and serves them from
+	// memory for at most this long. They stay unique and increase within this
+	// Generator, but are no longer ordered in real time across processes.
+	// Pinned IDs are never prefetched. Defaults to off.
+	Prefetch time.Duration
+
+	// Logger hears of takeovers and of shards that fail or come back.
+	// Defaults to no logging.
+	Logger *slog.Logger
+
+	// Now is this process's clock, for tests. Defaults to [time.Now].
+	Now func() time.Time
+}
+
+var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,64}$`)
+
+func (c Config) options() (shard.Options, error) {
+	o := shard.Options{
+		Namespace: cmp.Or(c.Namespace, "idgate"),
+		Epoch:     time.UnixMilli(epochMs(c.Epoch)).UTC(),
+		Skew:      cmp.Or(c.MaxClockSkew, 500*time.Millisecond),
+		Timeout:   cmp.Or(c.Timeout, 400*time.Millisecond),
+		Now:       c.Now,
+		Logger:    cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	switch {
+	case !namespacePattern.MatchString(o.Namespace):
+		return o, fmt.Errorf(`Config.Namespace %q must be 1 to 64 letters, digits and "_.:-"`, o.Namespace)
+	case o.Skew < time.Millisecond || o.Skew > time.Minute || o.Skew%time.Millisecond != 0:
+		return o, fmt.Errorf("Config.MaxClockSkew %v must be whole milliseconds from 1ms to 1m", o.Skew)
+	case o.Timeout < 0:
+		return o, fmt.Errorf("Config.Timeout %v is negative", o.Timeout)
+	case c.Prefetch < 0:
+		return o, fmt.Errorf("Config.Prefetch %v is negative", c.Prefetch)
+	}
+	return o, nil
+}

@@ -1,0 +1,99 @@
+package redisid
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// Block sizes follow demand between these bounds. The largest is 4 ms of a
+// shard's free IDs.
+const minBlock, maxBlock = 256, 4 * freeWidth
+
+// prefetcher serves the free series from a block that was reserved ahead.
+type prefetcher struct {
+	series *Series
+	maxAge time.Duration
+	start  time.Time
+
+	current atomic.Pointer[block]
+	turn    chan struct{} // Held by the caller that replaces the block.
+}
+
+type block struct {
+	run
+	expires time.Duration // Since start, so on the monotonic clock.
+	_       [64]byte      // Keeps the fields above off the contended cache line.
+	taken   atomic.Int64
+}
+
+func newPrefetcher(series *Series, maxAge time.Duration) *prefetcher {
+	p := &prefetcher{series: series, maxAge: maxAge, start: time.Now(), turn: make(chan struct{}, 1)}
+	p.current.Store(&block{})
+	return p
+}
+
+// take returns where n IDs start in b, unless it is too old or too short.
+func (p *prefetcher) take(b *block, n int) (int, bool) {
+	if time.Since(p.start) >= b.expires {
+		return 0, false
+	}
+	end := int(b.taken.Add(int64(n)))
+	return end - n, end <= b.count
+}
+
+func (p *prefetcher) next(ctx context.Context) (ID, error) {
+	b := p.current.Load()
+	if i, ok := p.take(b, 1); ok {
+		return b.at(i), nil
+	}
+	var id [1]ID
+	err := p.fill(ctx, id[:])
+	return id[0], err
+}
+
+func (p *prefetcher) fill(ctx context.Context, ids []ID) error {
+	for len(ids) > 0 {
+		b := p.current.Load()
+		if i, ok := p.take(b, len(ids)); ok {
+			b.copyTo(ids, i)
+			return nil
+		}
+		n, err := p.replace(ctx, b, ids)
+		if err != nil {
+			return err
+		}
+		ids = ids[n:]
+	}
+	return nil
+}
+
+// replace reserves a block to follow old, unless another caller has. The
+// caller's own IDs come off the front, so that it gets on even when a round
+// trip takes longer than a block may live.
+func (p *prefetcher) replace(ctx context.Context, old *block, ids []ID) (int, error) {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	if p.current.Load() != old {
+		return 0, nil
+	}
+
+	size := min(max(2*int(old.taken.Load()), minBlock), maxBlock) + len(ids)
+	asked := time.Since(p.start)
+	reserved, _, err := p.series.take(ctx, size)
+	if err != nil {
+		return 0, err
+	}
+	if len(reserved.runs) == 0 {
+		return 0, reserved.err
+	}
+	b := &block{run: reserved.runs[0], expires: asked + p.maxAge}
+	n := b.copyTo(ids, 0)
+	b.taken.Store(int64(n))
+	p.current.Store(b)
+	return n, nil
+}

@@ -1,0 +1,110 @@
+package redisid
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/idgate/idgate/internal/problem"
+	"github.com/idgate/idgate/internal/shard"
+)
+
+// reserve fills a batch, asking again and moving between shards as needed.
+func (s *Series) reserve(ctx context.Context, b *batch) {
+	set := s.set
+	b.runs = b.first[:0]
+	// Enough for a takeover, a frozen shard and a full series.
+	patience := set.TakeoverWait() + 2*set.Timeout + time.Second
+	began := time.Now()
+	var tried shard.Attempts
+
+	for left := b.want; left > 0 && b.err == nil; {
+		var got int
+		got, b.err = s.step(ctx, b, left, &tried)
+		left -= got
+		if left > 0 && b.err == nil && time.Since(began) > patience {
+			b.err = s.gaveUp(len(b.runs) > 0)
+		}
+	}
+}
+
+func (s *Series) gaveUp(progressed bool) error {
+	if progressed {
+		return problem.New(problem.IDsExhausted, "this series offers %d IDs a millisecond and is asked for more; slow down or spread over partitions", width(s.partition))
+	}
+	return problem.New(problem.StoreUnavailable, "no Redis shard granted an ID in time; try again")
+}
+
+// step makes one script call, and returns how many IDs that added to b.
+func (s *Series) step(ctx context.Context, b *batch, want int, tried *shard.Attempts) (int, error) {
+	set := s.set
+	if err := s.checkClock(); err != nil {
+		return 0, err
+	}
+	// The home shard is the lowest slot for free IDs, and spread by partition for pinned ones.
+	from, err := set.Pick(ctx, max(s.partition, 0), tried)
+	if err != nil {
+		return 0, err
+	}
+
+	req := shard.Request{Count: want, Partition: s.partition, Random: rand.IntN(width(s.partition))}
+	if s.floor > 0 {
+		floor := newRun(s.floor, s.partition, 1)
+		req.FloorMs, req.FloorLane, req.FloorAt = floor.ms+set.Epoch.UnixMilli(), floor.lane, floor.position
+	}
+	grant, err := from.Reserve(ctx, req)
+	switch {
+	case errors.Is(err, shard.ErrAskAgain):
+		return 0, nil
+	case err != nil:
+		tried.Failed(from, err)
+		return 0, ctx.Err()
+	case grant.Ahead > s.passingLead():
+		tried.Failed(from, from.AheadError(grant.Ahead+set.Skew))
+		return 0, nil
+	case grant.Count == 0:
+		// Sleep until a useful number fit, rather than ask every millisecond.
+		return 0, shard.Sleep(ctx, grant.Ahead+time.Duration(min(want/width(s.partition), 10))*time.Millisecond)
+	}
+
+	ms := grant.UnixMs - set.Epoch.UnixMilli()
+	r := newRun(assemble(ms, grant.Partition, grant.Seq), s.partition, grant.Count)
+	if err := s.checkEpoch(ms, ms+int64((r.position+r.count-1)/width(s.partition))); err != nil {
+		return 0, err
+	}
+	s.floor = r.at(r.count - 1)
+	b.runs = append(b.runs, r)
+	if set.OnReserve != nil {
+		set.OnReserve(from.Slot, r.count, b.callers)
+	}
+	return r.count, nil
+}
+
+// passingLead is how far past its limit a cursor can be put by a gateway whose
+// clock is within the allowed skew. That much is waited out.
+func (s *Series) passingLead() time.Duration { return 2*s.set.Skew + time.Millisecond }
+
+func (s *Series) checkClock() error {
+	now := s.set.Now().UnixMilli() - s.set.Epoch.UnixMilli()
+	if err := s.checkEpoch(now, now); err != nil {
+		return err
+	}
+	if lead := time.Duration(int64(s.floor)>>timeShift-now) * time.Millisecond; lead > s.set.Skew+s.passingLead() {
+		return problem.New(problem.ClockSkew, "this gateway's clock is %v behind the last ID that it issued; set the clock, or run idgate doctor", lead)
+	}
+	return nil
+}
+
+// checkEpoch takes milliseconds since the epoch. It leaves out the very first,
+// in which an ID could be 0.
+func (s *Series) checkEpoch(first, last int64) error {
+	epoch := s.set.Epoch
+	switch {
+	case first <= 0:
+		return problem.New(problem.ClockSkew, "%v", outsideEpoch(time.UnixMilli(epoch.UnixMilli()+first), epoch))
+	case last > maxMs:
+		return problem.New(problem.IDsExhausted, "%v", outsideEpoch(time.UnixMilli(epoch.UnixMilli()+last), epoch))
+	}
+	return nil
+}
