@@ -1,0 +1,150 @@
+package guard
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/idgate/idgate/internal/problem"
+	"github.com/idgate/idgate/internal/record"
+	"github.com/idgate/idgate/internal/rules"
+	"github.com/idgate/idgate/internal/run"
+)
+
+const maxKey = 255
+
+// identify finds the request's token and key, and checks them against the
+// requirement. If it finds neither and returns nil, the request is unguarded.
+func (q *request) identify() error {
+	if q.rule.KeySources != nil {
+		key, missing, err := q.rule.KeySources.Key(q.r, q.body)
+		if missing != "" && q.require != rules.Optional {
+			return problem.New(problem.KeyMissing, "this route takes its key from %s, which the request lacks", missing)
+		}
+		q.key = record.Key{Route: q.rule.Route, Value: key}
+		return err
+	}
+
+	if err := q.readHeaders(); err != nil {
+		return err
+	}
+	// A streamed upload that has a key is not searched.
+	if q.token == "" && (q.key.Value == "" || q.rule.Fingerprints() || q.require == rules.Token) {
+		if err := q.readForm(); err != nil {
+			return err
+		}
+	}
+
+	switch {
+	case q.require == rules.Key && q.key.Value == "":
+		return problem.New(problem.KeyMissing, "this write needs an Idempotency-Key header: a unique value, such as a UUID, that stays the same on each retry")
+	case q.require == rules.Token && q.token == "":
+		return problem.New(problem.TokenMissing, "this write needs a token; get one from POST /token and send it as Idempotency-Token")
+	case q.require == rules.TokenOrKey && q.token == "" && q.key.Value == "":
+		return problem.New(problem.TokenMissing, "this write needs an Idempotency-Token header with a token from POST /token, or an Idempotency-Key header")
+	}
+	return nil
+}
+
+func (q *request) readHeaders() error {
+	var agree bool
+	if q.token, agree = onlyValue(q.r.Header[run.TokenHeader]); !agree {
+		return errTwoTokens
+	}
+	values := q.r.Header[run.KeyHeader]
+	if len(values) == 0 {
+		return nil
+	}
+	value, agree := onlyValue(values)
+	if !agree {
+		return problem.New(problem.KeyMalformed, "the request has two different Idempotency-Key headers; send one")
+	}
+	key, err := parseKey(value)
+	switch {
+	case err != nil:
+		return err
+	case !strings.HasPrefix(key, record.TokenPrefix):
+		q.key.Value = key
+	case q.token != "" && q.token != key:
+		return errTwoTokens
+	default:
+		q.token = key
+	}
+	return nil
+}
+
+var errTwoTokens = problem.New(problem.TokenMalformed, "the request has two different tokens; send one")
+
+func onlyValue(values []string) (value string, agree bool) {
+	for i := range values {
+		if value = values[0]; values[i] != value {
+			return "", false
+		}
+	}
+	return value, true
+}
+
+func (q *request) readForm() error {
+	value, err := q.body.FormField(run.TokenField)
+	if errors.Is(err, problem.BodyTooLarge) && q.require == rules.Optional {
+		return nil // An upload that never had to carry a token.
+	}
+	q.token = strings.TrimSpace(value)
+	q.inForm = q.token != ""
+	return err
+}
+
+// parseKey reads an Idempotency-Key: bare, as Stripe's clients send it, or as
+// the quoted string of RFC 8941 that the IETF draft asks for.
+func parseKey(value string) (string, error) {
+	if strings.ContainsFunc(value, func(c rune) bool { return c < ' ' || c > '~' }) {
+		return "", problem.New(problem.KeyMalformed, "Idempotency-Key may hold only printable ASCII characters")
+	}
+	key := value
+	if strings.HasPrefix(value, `"`) {
+		var ok bool
+		if key, ok = unquote(value); !ok {
+			return "", problem.New(problem.KeyMalformed, `a quoted Idempotency-Key must end at its closing quote, and may escape only \" and \\`)
+		}
+	}
+	if key == "" || len(key) > maxKey {
+		return "", problem.New(problem.KeyMalformed, "Idempotency-Key has %d characters; it needs 1 to %d", len(key), maxKey)
+	}
+	return key, nil
+}
+
+func unquote(quoted string) (string, bool) {
+	var key strings.Builder
+	for i := 1; i < len(quoted); i++ {
+		switch quoted[i] {
+		case '"':
+			return key.String(), i == len(quoted)-1
+		case '\\':
+			if i++; i == len(quoted) || (quoted[i] != '"' && quoted[i] != '\\') {
+				return "", false
+			}
+		}
+		key.WriteByte(quoted[i])
+	}
+	return "", false
+}
+
+// caller returns the sender's stable name, if the settings give one.
+func (q *request) caller() string {
+	switch {
+	case q.rule.CallerSources != nil:
+		return q.rule.CallerSources.Caller(q.r)
+	case q.config.Caller != nil:
+		return q.config.Caller(q.r)
+	}
+	return ""
+}
+
+// credentials returns what must match for a replay when there is no caller.
+func credentials(h http.Header) (authorization, apiKey, cookie string) {
+	authorization, apiKey = strings.Join(h["Authorization"], "\n"), strings.Join(h["X-Api-Key"], "\n")
+	if authorization == "" && apiKey == "" {
+		cookie = strings.Join(h["Cookie"], "; ")
+	}
+	return authorization, apiKey, cookie
+}
