@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"time"
 
 	"github.com/idgate/idgate/internal/shard"
@@ -47,8 +46,6 @@ type Config struct {
 	Now func() time.Time
 }
 
-var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,64}$`)
-
 func (c Config) options() (shard.Options, error) {
 	o := shard.Options{
 		Namespace: cmp.Or(c.Namespace, "idgate"),
@@ -61,9 +58,10 @@ func (c Config) options() (shard.Options, error) {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
+	if err := shard.CheckNamespace(o.Namespace); err != nil {
+		return o, fmt.Errorf("Config.Namespace %w", err)
+	}
 	switch {
-	case !namespacePattern.MatchString(o.Namespace):
-		return o, fmt.Errorf(`Config.Namespace %q must be 1 to 64 letters, digits and "_.:-"`, o.Namespace)
 	case o.Skew < time.Millisecond || o.Skew > time.Minute || o.Skew%time.Millisecond != 0:
 		return o, fmt.Errorf("Config.MaxClockSkew %v must be whole milliseconds from 1ms to 1m", o.Skew)
 	case o.Timeout < 0:

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/idgate/idgate/internal/timetext"
 )
 
 const (
@@ -60,7 +62,7 @@ func Range(from, to, epoch time.Time) (smallest, largest ID, err error) {
 	first, last := ceilMs(from)-epochMs(epoch), ceilMs(to)-epochMs(epoch)-1
 	switch {
 	case first > last:
-		return 0, 0, fmt.Errorf("from (%s) must be at least a millisecond before to (%s)", timeText(from), timeText(to))
+		return 0, 0, fmt.Errorf("from (%s) must be at least a millisecond before to (%s)", timetext.Format(from), timetext.Format(to))
 	case last < 0:
 		return 0, 0, outsideEpoch(to.Add(-time.Millisecond), epoch)
 	case first > maxMs:
@@ -178,10 +180,8 @@ func ceilMs(t time.Time) int64 { return t.Add(time.Millisecond - 1).UnixMilli() 
 func outsideEpoch(t, epoch time.Time) error {
 	first := time.UnixMilli(epochMs(epoch))
 	if !t.After(first.Add(time.Millisecond)) {
-		return fmt.Errorf("%s is before the epoch, %s", timeText(t), timeText(first))
+		return fmt.Errorf("%s is before the epoch, %s", timetext.Format(t), timetext.Format(first))
 	}
 	return fmt.Errorf("%s is past the 41 bits of epoch %s, which run out on %s",
-		timeText(t), timeText(first), timeText(time.UnixMilli(epochMs(epoch)+maxMs)))
+		timetext.Format(t), timetext.Format(first), timetext.Format(timetext.EpochEnd(first)))
 }
-
-func timeText(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

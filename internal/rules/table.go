@@ -99,16 +99,17 @@ func (t *Table) find(method, host, escaped string) *Rule {
 	return t.fallback
 }
 
-// Named returns the rule whose match is the given one in any spelling, or nil.
-func (t *Table) Named(match string) *Rule {
+// KeySpace returns the key space of the rule with the given match, in any
+// spelling. A rule that the table lacks is taken to have key_from.
+func (t *Table) KeySpace(match string) (string, error) {
 	wanted := &Rule{Spec: Spec{Match: match}}
-	if wanted.parseMatch() != nil {
-		return nil
+	if err := wanted.parseMatch(); err != nil {
+		return "", err
 	}
 	for _, rule := range t.Rules {
-		if rule.Route == wanted.Route {
-			return rule
+		if rule.Route == wanted.Route && rule.KeySources == nil {
+			return "", nil
 		}
 	}
-	return nil
+	return wanted.Route, nil
 }

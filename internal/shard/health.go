@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	probeEvery = 250 * time.Millisecond // Under Watch, and for a failing shard.
-	sweepEvery = time.Second            // Without Watch, driven by traffic.
+	retryEvery = 100 * time.Millisecond // Probes of a failing shard.
+	watchEvery = 250 * time.Millisecond // Of a healthy one under Watch.
+	sweepEvery = time.Second            // Of a healthy one when traffic sets them off.
 )
 
 // Health is what the latest calls showed of a shard.
@@ -142,9 +143,11 @@ func (set *Set) Probe(ctx context.Context) error {
 func (set *Set) Watch(ctx context.Context) {
 	set.watched.Store(true)
 	defer set.watched.Store(false)
-	for Sleep(ctx, probeEvery) == nil {
+	for Sleep(ctx, retryEvery) == nil {
 		for _, s := range set.shards {
-			s.Probe()
+			if h := s.Health(); h.Err != nil || uptime()-h.at > watchEvery {
+				s.Probe()
+			}
 		}
 	}
 }
@@ -156,7 +159,7 @@ func (set *Set) sweep() {
 	now, last := uptime(), set.swept.Load()
 	due := (last == 0 || now-time.Duration(last) > sweepEvery) && set.swept.CompareAndSwap(last, int64(now))
 	for _, s := range set.shards {
-		if h := s.Health(); due || (h.Err != nil && now-h.at > probeEvery) {
+		if h := s.Health(); due || (h.Err != nil && now-h.at > retryEvery) {
 			s.Probe()
 		}
 	}

@@ -5,6 +5,7 @@ package shard
 import (
 	"fmt"
 	"log/slog"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,17 @@ type Options struct {
 	Timeout   time.Duration // For one round trip.
 	Now       func() time.Time
 	Logger    *slog.Logger
+}
+
+// Braces are left out, because they would put a whole Cluster's keys on one node.
+var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,64}$`)
+
+// CheckNamespace says what is wrong with a prefix for Redis keys.
+func CheckNamespace(namespace string) error {
+	if !namespacePattern.MatchString(namespace) {
+		return fmt.Errorf(`%q must be 1 to 64 letters, digits and "_.:-"`, namespace)
+	}
+	return nil
 }
 
 // Set is the shards of one deployment.

@@ -1,0 +1,117 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// given is the text of a setting, and where it was written.
+type given struct{ text, source string }
+
+// flagValue only collects text, because pflag would print a bad value, and
+// with it any password.
+type flagValue struct {
+	setting
+	texts []string
+}
+
+func (v *flagValue) Set(text string) error {
+	if !v.repeats {
+		v.texts = nil
+	}
+	v.texts = append(v.texts, text)
+	return nil
+}
+
+func (v *flagValue) String() string { return v.initial }
+func (v *flagValue) Type() string   { return v.kind }
+
+// Loader reads the settings once a command's flags have been parsed.
+type Loader struct {
+	flags map[string]*flagValue
+	file  string
+}
+
+// Bind adds the flags of a scope to a command.
+func Bind(flags *pflag.FlagSet, scope Scope) *Loader {
+	l := &Loader{flags: map[string]*flagValue{}}
+	flags.SortFlags = false
+	flags.StringVar(&l.file, "config", "", "a YAML `file` of settings and route rules")
+	for _, s := range new(Config).settings() {
+		if s.scope <= scope {
+			l.flags[s.name] = &flagValue{setting: s}
+			if flag := flags.VarPF(l.flags[s.name], s.name, "", s.usage); s.kind == "bool" {
+				flag.NoOptDefVal = "true"
+			}
+		}
+	}
+	return l
+}
+
+func envName(setting string) string { return "IDGATE_" + strings.ToUpper(fileKey(setting)) }
+func fileKey(setting string) string { return strings.ReplaceAll(setting, "-", "_") }
+
+// Load returns the settings, and the names of the IDGATE_ variables in environ
+// that are not settings. Those are no error, because Kubernetes adds some.
+func (l *Loader) Load(environ []string) (c *Config, unknown []string, err error) {
+	env := map[string]string{}
+	for _, entry := range environ {
+		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "IDGATE_") {
+			env[name] = strings.TrimSpace(value)
+		}
+	}
+	c = &Config{sources: map[string]string{}}
+	settings := c.settings()
+	f, err := readFile(cmp.Or(l.file, env["IDGATE_CONFIG"]), settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	delete(env, "IDGATE_CONFIG")
+
+	for _, s := range settings {
+		c.sources[s.name] = "--" + s.name
+		for _, value := range l.find(s, env, f) {
+			c.sources[s.name] = value.source
+			if value.text == "" {
+				return nil, nil, fmt.Errorf("%s: it is empty; give a value or leave it out", value.source)
+			}
+			if err := s.set(value.text); err != nil {
+				return nil, nil, fmt.Errorf("%s: %w", value.source, err)
+			}
+		}
+		delete(env, envName(s.name))
+	}
+	if c.Rules, err = f.rules(c); err != nil {
+		return nil, nil, err
+	}
+	return c, slices.Sorted(maps.Keys(env)), nil
+}
+
+// find returns a setting's values from the first source that has any.
+func (l *Loader) find(s setting, env map[string]string, f *file) (values []given) {
+	from := func(source string, texts ...string) []given {
+		for _, text := range texts {
+			values = append(values, given{strings.TrimSpace(text), source})
+		}
+		return values
+	}
+	variable := envName(s.name)
+	switch written, inFile := f.values[fileKey(s.name)]; {
+	case l.flags[s.name] != nil && l.flags[s.name].texts != nil:
+		return from("--"+s.name, l.flags[s.name].texts...)
+	case env[variable] != "" && s.repeats:
+		return from(variable, strings.Fields(env[variable])...)
+	case env[variable] != "":
+		return from(variable, env[variable])
+	case inFile:
+		return written
+	case s.initial != "":
+		return from("--"+s.name, s.initial)
+	}
+	return nil
+}
