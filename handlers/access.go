@@ -1,0 +1,67 @@
+package handlers
+
+import (
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/idgate/idgate/internal/problem"
+)
+
+const apiKeyHeader = "Idgate-Api-Key"
+
+// hasKey reports whether an API key is set and the request carries it.
+func (s *service) hasKey(r *http.Request) bool {
+	given := r.Header.Get(apiKeyHeader)
+	if scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " "); given == "" && strings.EqualFold(scheme, "Bearer") {
+		given = strings.TrimSpace(bearer)
+	}
+	return s.APIKey != "" && subtle.ConstantTimeCompare([]byte(given), []byte(s.APIKey)) == 1
+}
+
+func (s *service) checkKey(c *gin.Context) error {
+	if s.APIKey == "" || s.hasKey(c.Request) {
+		return nil
+	}
+	c.Header("WWW-Authenticate", `Bearer realm="idgate"`)
+	return problem.New(problem.Unauthorized, "send the gateway's API key as Idgate-Api-Key or as a Bearer token")
+}
+
+func (s *service) requireKey(c *gin.Context) {
+	if err := s.checkKey(c); err != nil {
+		refuse(c, err)
+	}
+}
+
+func (s *service) checkRate(r *http.Request) error {
+	addr := s.ClientAddr(r)
+	if s.TokenRate == 0 || addr.IsLoopback() || s.hasKey(r) || s.limiter.count(addr, s.set.Now().Unix()) <= s.TokenRate {
+		return nil
+	}
+	return problem.New(problem.RateLimited, "one address may get %d tokens a second; try again", s.TokenRate)
+}
+
+// limiter counts requests in the current second. It forgets every address when
+// that ends, so its memory is bounded by a second's traffic.
+type limiter struct {
+	mu     sync.Mutex
+	second int64
+	counts map[netip.Addr]int
+}
+
+func (l *limiter) count(addr netip.Addr, second int64) int {
+	if addr.Is6() {
+		addr = netip.PrefixFrom(addr, 64).Masked().Addr() // One subscriber has a whole /64.
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if second != l.second {
+		l.second, l.counts = second, map[netip.Addr]int{}
+	}
+	l.counts[addr]++
+	return l.counts[addr]
+}

@@ -1,0 +1,89 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/idgate/idgate/internal/problem"
+	"github.com/idgate/idgate/internal/shard"
+	"github.com/idgate/idgate/internal/timetext"
+)
+
+var (
+	healthy     = []byte(`{"status":"ok"}` + "\n")
+	errDraining = problem.New(problem.StoreUnavailable, "this gateway is shutting down; use another")
+)
+
+func (s *service) healthz(c *gin.Context) {
+	if s.Draining() {
+		refuse(c, errDraining)
+		return
+	}
+	send(c, http.StatusOK, jsonType, healthy)
+}
+
+// readyz makes an ID, which is the only sure test that one can be made.
+func (s *service) readyz(c *gin.Context) {
+	// Long enough to move on from one frozen shard.
+	ctx, cancel := context.WithTimeout(c.Request.Context(), s.set.Timeout*3/2)
+	defer cancel()
+	switch _, err := s.IDs.Next(ctx); {
+	case errors.Is(err, problem.StoreUnavailable) || (err != nil && ctx.Err() == nil):
+		refuse(c, err)
+	case err != nil:
+		refuse(c, problem.New(problem.StoreUnavailable, "no shard can issue an ID yet: each is silent, or waiting after a takeover"))
+	default:
+		s.healthz(c)
+	}
+}
+
+type shardStatus struct {
+	Slot          int     `json:"slot"`
+	Address       string  `json:"address"`
+	State         string  `json:"state"`
+	Error         string  `json:"error,omitempty"`
+	ClockOffsetMs float64 `json:"clock_offset_ms"`
+	RoundTripMs   float64 `json:"round_trip_ms"`
+	LastTakeover  string  `json:"last_takeover,omitempty"`
+}
+
+func (s *service) shardStatus(of *shard.Shard) shardStatus {
+	ms := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+	h := of.Health()
+	status := shardStatus{Slot: of.Slot, Address: s.ShardLabels[of.Slot], State: "up", ClockOffsetMs: ms(h.Offset), RoundTripMs: ms(h.RoundTrip)}
+	if h.Err != nil {
+		status.State, status.Error = "down", h.Err.Error()
+	} else if h.Wait() > 0 {
+		status.State = "waiting"
+	}
+	if !h.TakenOver.IsZero() {
+		status.LastTakeover = timetext.Format(h.TakenOver)
+	}
+	return status
+}
+
+// status feeds the console.
+func (s *service) status(c *gin.Context) {
+	var shards []shardStatus
+	for _, each := range s.set.Shards() {
+		shards = append(shards, s.shardStatus(each))
+	}
+	sendJSON(c, http.StatusOK, struct {
+		Version        string        `json:"version"`
+		Epoch          string        `json:"epoch"`
+		EpochEnds      string        `json:"epoch_ends"`
+		MaxClockSkewMs int64         `json:"max_clock_skew_ms"`
+		Demo           bool          `json:"demo"`
+		IDs            int64         `json:"ids"`
+		Tokens         int64         `json:"tokens"`
+		Duplicates     int64         `json:"duplicates"`
+		Shards         []shardStatus `json:"shards"`
+	}{
+		s.Version, timetext.Format(s.set.Epoch), timetext.Format(timetext.EpochEnd(s.set.Epoch)), s.set.Skew.Milliseconds(), s.Demo != nil,
+		s.Metrics.IDs.Load(), s.Metrics.Tokens.Load(), s.Metrics.Duplicates.Load(), shards,
+	})
+}

@@ -1,0 +1,171 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/idgate/idgate/internal/scheme"
+	"github.com/idgate/idgate/internal/timetext"
+	"github.com/idgate/idgate/redisid"
+)
+
+const maxCount, maxPublicCount = 10_000, 100
+
+// idRequest is the query of GET /id.
+type idRequest struct {
+	count     int // 0 asks for one ID outside a list.
+	partition *int
+	scheme    string
+}
+
+func (s *service) readIDRequest(r *http.Request) (req idRequest, err error) {
+	query, err := readQuery(r, "count", "partition", "shard_key", "partition_of", "scheme")
+	if query == nil {
+		return idRequest{scheme: scheme.Redis}, err
+	}
+	if query["count"] != "" {
+		most := maxCount
+		if s.public {
+			most = maxPublicCount
+		}
+		if req.count, err = query.number("count", 1, most); err != nil {
+			return req, err
+		}
+	}
+	if req.partition, err = query.partition(); err != nil {
+		return req, err
+	}
+	req.scheme = cmp.Or(query["scheme"], scheme.Redis)
+	switch err := scheme.CheckName(req.scheme); {
+	case err != nil:
+		return req, err
+	case req.partition != nil && req.scheme != scheme.Redis:
+		return req, invalid("scheme %s has no partition, so it takes no partition, shard_key or partition_of", req.scheme)
+	case req.partition != nil && s.public:
+		return req, invalid("partition, shard_key and partition_of are served only on --admin-listen")
+	}
+	return req, nil
+}
+
+// partition returns the partition that one of three parameters names, or nil.
+func (p params) partition() (*int, error) {
+	number, key, of := p["partition"] != "", p["shard_key"] != "", p["partition_of"] != ""
+	switch {
+	case (number && key) || (number && of) || (key && of):
+		return nil, invalid("give only one of partition, shard_key and partition_of")
+	case number:
+		partition, err := p.number("partition", 0, redisid.Partitions-1)
+		return &partition, err
+	case key:
+		return new(redisid.PartitionFor(p["shard_key"])), nil
+	case of:
+		id, err := redisid.Parse(p["partition_of"])
+		if err != nil {
+			return nil, invalid("partition_of: %v", err)
+		}
+		return new(id.Partition()), nil
+	}
+	return nil, nil
+}
+
+type idSource interface {
+	Next(context.Context) (redisid.ID, error)
+	NextN(context.Context, int) ([]redisid.ID, error)
+}
+
+func (s *service) id(c *gin.Context) {
+	req, err := s.readIDRequest(c.Request)
+	if err != nil {
+		refuse(c, err)
+		return
+	}
+	list := newIDList(wantsText(c.Request), req.count > 0)
+	defer list.free()
+	if err := s.makeIDs(c.Request.Context(), req, list); err != nil {
+		refuse(c, err)
+		return
+	}
+	send(c, http.StatusOK, list.contentType(), list.close())
+}
+
+func (s *service) makeIDs(ctx context.Context, req idRequest, list *idList) error {
+	if req.scheme != scheme.Redis {
+		texts, err := s.Schemes.Next(ctx, req.scheme, max(req.count, 1))
+		s.Metrics.IDs.Add(int64(len(texts)))
+		list.addTexts(texts)
+		return err
+	}
+	var source idSource = s.IDs
+	if req.partition != nil {
+		source = s.IDs.Partition(*req.partition)
+	}
+	if req.count > 1 {
+		ids, err := source.NextN(ctx, req.count)
+		list.add(ids...)
+		return err
+	}
+	id, err := source.Next(ctx)
+	list.add(id)
+	return err
+}
+
+func (s *service) epoch(query params) (time.Time, error) {
+	if query["epoch"] == "" {
+		return s.set.Epoch, nil
+	}
+	epoch, err := timetext.ParseEpoch(query["epoch"])
+	if err != nil {
+		return epoch, invalid("epoch: %v", err)
+	}
+	return epoch, nil
+}
+
+func (s *service) decode(c *gin.Context) {
+	answer(c, http.StatusOK, func() (decoded scheme.Decoded, err error) {
+		query, err := readQuery(c.Request, "scheme", "epoch")
+		if err != nil {
+			return decoded, err
+		}
+		epoch, err := s.epoch(query)
+		if err != nil {
+			return decoded, err
+		}
+		text := c.Param("id")
+		return scheme.Decode(cmp.Or(query["scheme"], scheme.Recognise(text), scheme.Redis), text, epoch)
+	})
+}
+
+type idSpan struct {
+	Min redisid.ID `json:"min"`
+	Max redisid.ID `json:"max"`
+}
+
+func (s *service) idRange(c *gin.Context) {
+	answer(c, http.StatusOK, func() (span idSpan, err error) {
+		query, err := readQuery(c.Request, "from", "to", "epoch")
+		if err != nil {
+			return span, err
+		}
+		epoch, err := s.epoch(query)
+		if err != nil {
+			return span, err
+		}
+		var ends [2]time.Time
+		for i, name := range []string{"from", "to"} {
+			if query[name] == "" {
+				return span, invalid("%s is missing; give a date or an RFC 3339 time", name)
+			}
+			if ends[i], err = timetext.Parse(query[name]); err != nil {
+				return span, invalid("%s: %v", name, err)
+			}
+		}
+		if span.Min, span.Max, err = redisid.Range(ends[0], ends[1], epoch); err != nil {
+			return span, invalid("%v", err)
+		}
+		return span, nil
+	})
+}

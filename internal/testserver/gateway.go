@@ -1,0 +1,105 @@
+package testserver
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Module is the import path of the idgate command.
+const Module = "github.com/idgate/idgate"
+
+var builds struct {
+	sync.Mutex
+	dir   string
+	paths map[string]string
+}
+
+// Main runs a package's tests from its TestMain, and removes what Build made.
+func Main(m *testing.M) {
+	dir, err := os.MkdirTemp("", "idgate-test-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	builds.dir, builds.paths = dir, map[string]string{}
+	m.Run()
+}
+
+// Build compiles a command, once for all tests of a package, and returns its path.
+func Build(t testing.TB, importPath string) string {
+	t.Helper()
+	builds.Lock()
+	defer builds.Unlock()
+	if builds.dir == "" {
+		t.Fatal("Build needs a TestMain that calls testserver.Main")
+	}
+	if builds.paths[importPath] == "" {
+		path := filepath.Join(builds.dir, filepath.Base(importPath))
+		if output, err := exec.Command("go", "build", "-o", path, importPath).CombinedOutput(); err != nil {
+			t.Fatalf("building %s: %v\n%s", importPath, err, output)
+		}
+		builds.paths[importPath] = path
+	}
+	return builds.paths[importPath]
+}
+
+// Command prepares a run of binary that no IDGATE_ variable of the test reaches.
+func Command(binary string, args ...string) *exec.Cmd {
+	cmd := exec.Command(binary, args...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "IDGATE_") })
+	return cmd
+}
+
+// Run runs the idgate command to its end, and returns all that it printed and its exit status.
+func Run(t testing.TB, args ...string) (output string, status int) {
+	t.Helper()
+	cmd := Command(Build(t, Module), args...)
+	printed, err := cmd.CombinedOutput()
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
+		t.Fatal(err)
+	}
+	return string(printed), cmd.ProcessState.ExitCode()
+}
+
+// Gateway is a running idgate binary.
+type Gateway struct {
+	*Process
+	URL string // Of --listen, with no trailing slash.
+}
+
+// StartGateway starts idgate with the given flags on a free port, and waits
+// until it can issue an ID.
+func StartGateway(t testing.TB, args ...string) *Gateway {
+	t.Helper()
+	g := LaunchGateway(t, Command(Build(t, Module), args...))
+	prefix := ""
+	if i := slices.Index(args, "--api-prefix"); i >= 0 {
+		prefix = args[i+1]
+	}
+	Eventually(t, "the gateway to be ready", func() bool {
+		reply, err := http.Get(g.URL + prefix + "/readyz")
+		if err != nil {
+			t.Fatalf("%v\n%s", err, g.Output())
+		}
+		reply.Body.Close()
+		return reply.StatusCode == http.StatusOK
+	})
+	return g
+}
+
+// LaunchGateway adds --listen to cmd, starts it, and waits only for its port.
+func LaunchGateway(t testing.TB, cmd *exec.Cmd) *Gateway {
+	t.Helper()
+	addr := Addr(Port(t))
+	cmd.Args = append(cmd.Args, "--listen", addr)
+	g := &Gateway{Process: Start(t, cmd), URL: "http://" + addr}
+	g.AwaitPort(t, addr)
+	return g
+}

@@ -1,0 +1,10 @@
+// Package tests holds black-box tests of the built binary and the public packages.
+package tests
+
+import (
+	"testing"
+
+	"github.com/idgate/idgate/internal/testserver"
+)
+
+func TestMain(m *testing.M) { testserver.Main(m) }
