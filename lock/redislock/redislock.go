@@ -15,6 +15,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -25,10 +26,14 @@ import (
 
 const minLease = 100 * time.Millisecond
 
+// The rule of redisid.Config, so that one namespace serves both.
+var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,64}$`)
+
 // Config configures a [Locker]. The zero value works.
 type Config struct {
-	// Namespace is the prefix of each key: "<namespace>:lock:<key>". Processes
-	// exclude each other only within one namespace. Defaults to "idgate".
+	// Namespace is the prefix of each key: "<namespace>:lock:<key>". Up to 64
+	// letters, digits and "_.:-". Processes exclude each other only within one
+	// namespace. Defaults to "idgate".
 	Namespace string
 
 	// Lease is how long a lock outlives a holder that has died. It does not
@@ -52,9 +57,13 @@ func New(client redis.UniversalClient, config Config) (*Locker, error) {
 	if config.Lease != 0 && config.Lease < minLease {
 		return nil, fmt.Errorf("redislock: Config.Lease is %v, and must be at least %v", config.Lease, minLease)
 	}
+	namespace := cmp.Or(config.Namespace, "idgate")
+	if !namespacePattern.MatchString(namespace) {
+		return nil, fmt.Errorf(`redislock: Config.Namespace %q must be 1 to 64 letters, digits and "_.:-"`, namespace)
+	}
 	return &Locker{
 		client: client,
-		prefix: cmp.Or(config.Namespace, "idgate") + ":lock:",
+		prefix: namespace + ":lock:",
 		lease:  cmp.Or(config.Lease, 10*time.Second),
 	}, nil
 }

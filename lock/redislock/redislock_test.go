@@ -14,6 +14,7 @@ import (
 	"github.com/idgate/idgate/lock"
 	"github.com/idgate/idgate/lock/redislock"
 	"github.com/idgate/idgate/lua"
+	"github.com/idgate/idgate/redisid"
 )
 
 func TestMain(m *testing.M) { locktest.Main(m, connect) }
@@ -56,6 +57,22 @@ func TestStoredFormat(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestNamespaceFollowsTheRuleOfRedisid(t *testing.T) {
+	client := testserver.Client(t, testserver.Addr(testserver.Port(t))) // Never dialled.
+	for namespace, good := range map[string]bool{
+		"": true, "Shop_1.eu:a-b": true, strings.Repeat("n", 64): true,
+		strings.Repeat("n", 65): false, "my shop": false, "{shop}": false, "shop*": false, "shop\n": false, "café": false,
+	} {
+		_, err := redislock.New(client, redislock.Config{Namespace: namespace})
+		if (err == nil) != good || (err != nil && !strings.Contains(err.Error(), "Config.Namespace")) {
+			t.Errorf("%q: %v", namespace, err)
+		}
+		if _, err := redisid.New([]redis.UniversalClient{client}, redisid.Config{Namespace: namespace}); (err == nil) != good {
+			t.Errorf("%q: redisid disagrees: %v", namespace, err)
+		}
+	}
 }
 
 func TestHolderLearnsThatRedisForgot(t *testing.T) {
