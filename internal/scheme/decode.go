@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/idgate/idgate/internal/problem"
+	"github.com/idgate/idgate/internal/scheme/snowflake"
 	"github.com/idgate/idgate/redisid"
 )
 
@@ -94,7 +95,8 @@ func Decode(name, text string, epoch time.Time) (Decoded, error) {
 	case Redis:
 		d.Partition, d.Seq = new(id.Partition()), new(id.Seq())
 	case Snowflake:
-		d.Worker, d.Seq = new(int(id>>12&1023)), new(int(id&4095))
+		worker, seq := snowflake.Split(int64(id))
+		d.Worker, d.Seq = &worker, &seq
 	}
 	return d, nil
 }

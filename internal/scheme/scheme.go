@@ -3,12 +3,17 @@
 package scheme
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/idgate/idgate/internal/problem"
+	"github.com/idgate/idgate/internal/scheme/snowflake"
+	"github.com/idgate/idgate/internal/scheme/ticket"
+	"github.com/idgate/idgate/internal/shard"
 	"github.com/idgate/idgate/redisid"
 )
 
@@ -50,19 +55,39 @@ type Options struct {
 }
 
 // Set makes IDs of every scheme but Redis. It is safe for concurrent use.
-type Set struct{}
+type Set struct {
+	snowflake *snowflake.Generator
+	tickets   *ticket.Servers
+}
 
 // CheckDSN checks the syntax of a ticket server's DSN. Its errors never quote the DSN.
-func CheckDSN(dsn string) error { return checkDSN(dsn) }
+func CheckDSN(dsn string) error { return ticket.CheckDSN(dsn) }
 
-// Open returns a Set. It does not dial.
-func Open(Options) (*Set, error) { return &Set{}, nil }
+// Open returns a Set. It does not dial; a snowflake worker is leased at first use.
+func Open(o Options) (*Set, error) {
+	s := &Set{}
+	if len(o.TicketDSNs) > 0 {
+		var err error
+		if s.tickets, err = ticket.Open(o.TicketDSNs, cmp.Or(o.Logger, slog.New(slog.DiscardHandler))); err != nil {
+			return nil, err
+		}
+	}
+	if o.IDs != nil {
+		s.snowflake = snowflake.New(shard.SetOf(o.IDs))
+	}
+	return s, nil
+}
 
-// Check refuses ticket servers that would repeat each other's IDs.
-func (s *Set) Check(context.Context) error { return nil }
+// Check refuses ticket servers that could repeat an ID. One that is down is only logged.
+func (s *Set) Check(ctx context.Context) error {
+	if s.tickets == nil {
+		return nil
+	}
+	return s.tickets.Check(ctx)
+}
 
 // Next returns n IDs, ascending unless the scheme is UUID4.
-func (s *Set) Next(_ context.Context, name string, n int) ([]string, error) {
+func (s *Set) Next(ctx context.Context, name string, n int) ([]string, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
@@ -70,13 +95,42 @@ func (s *Set) Next(_ context.Context, name string, n int) ([]string, error) {
 		return nil, problem.New(problem.InvalidRequest, "cannot make %d IDs at once; ask for 1 to %d", n, MaxCount)
 	}
 	switch name {
+	case Snowflake:
+		if s.snowflake == nil {
+			return nil, problem.New(problem.InvalidRequest, "scheme snowflake leases its worker from Redis; set --redis")
+		}
+		return decimal(s.snowflake.Next(ctx, n))
+	case Ticket:
+		if s.tickets == nil {
+			return nil, problem.New(problem.InvalidRequest, "scheme ticket needs a ticket server; set --ticket-dsn")
+		}
+		return decimal(s.tickets.Next(ctx, n))
 	case UUID4, UUID7:
 		return newUUIDs(name, n)
 	case ObjectID:
 		return newObjectIDs(n), nil
 	}
-	return nil, problem.New(problem.InvalidRequest, "scheme %s is not made here", name)
+	return nil, problem.New(problem.InvalidRequest, "the IDs of scheme %s come from package redisid", name)
 }
 
-// Close frees the Set's connections.
-func (s *Set) Close() {}
+func decimal(ids []int64, err error) ([]string, error) {
+	if err != nil {
+		return nil, err
+	}
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = strconv.FormatInt(id, 10)
+	}
+	return texts, nil
+}
+
+// Close gives the snowflake worker back, so call it before the Redis clients
+// are closed, and closes the connections to the ticket servers.
+func (s *Set) Close() {
+	if s.snowflake != nil {
+		s.snowflake.Close()
+	}
+	if s.tickets != nil {
+		s.tickets.Close()
+	}
+}
