@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"testing"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/idgate/idgate/internal/problem"
 	"github.com/idgate/idgate/internal/testserver"
@@ -139,22 +138,20 @@ func shareTable(t *testing.T, dsn string, floor int64) {
 		},
 	}
 	taken := make([][]int64, len(takers))
-	var all errgroup.Group
+	var all sync.WaitGroup
 	for i, take := range takers {
-		all.Go(func() error {
+		all.Go(func() {
 			for range 200 {
 				ids, err := take()
 				if err != nil {
-					return err
+					t.Error(err)
+					return
 				}
 				taken[i] = append(taken[i], ids...)
 			}
-			return nil
 		})
 	}
-	if err := all.Wait(); err != nil {
-		t.Fatal(err)
-	}
+	all.Wait()
 	seen := map[int64]bool{}
 	for _, ids := range taken {
 		for _, id := range ids {
