@@ -73,6 +73,24 @@ func TestOnOneServer(t *testing.T) {
 		}
 	})
 
+	t.Run("a server that hangs is passed over", func(t *testing.T) {
+		servers := open(t, database(t, m, "stuck")(2, 1), database(t, m, "free")(2, 2))
+		if err := servers.Check(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		conn, err := servers.servers[0].db.Conn(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		if _, err := conn.ExecContext(t.Context(), "LOCK TABLES Tickets64 WRITE"); err != nil {
+			t.Fatal(err)
+		}
+		if got := next(t, servers, 1)[0]; got != 2 {
+			t.Fatalf("got %d", got)
+		}
+	})
+
 	t.Run("new servers that clash are refused and left untouched", func(t *testing.T) {
 		a, b := database(t, m, "a"), database(t, m, "b")
 		clashing := open(t, a(2, 1), b(4, 3))
