@@ -34,7 +34,7 @@ func Run(ctx context.Context, p Process) int {
 	root := p.serveCommand("idgate")
 	root.Short = "Unique, ordered IDs from sharded Redis, and writes that run once"
 	root.Long = root.Short + ".\n\nWith no command it serves. " + settingsHelp
-	root.Args = nil // So that cobra suggests a command for a misspelt one.
+	root.Args, root.SuggestionsMinimumDistance = unknownCommand, 2
 	root.Version = version()
 	root.SilenceUsage, root.SilenceErrors = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -115,6 +115,17 @@ func positional(usage string, counts ...int) cobra.PositionalArgs {
 		}
 		return fmt.Errorf("%s takes %s, and was given %d; see %s --help", cmd.Name(), usage, len(args), cmd.CommandPath())
 	}
+}
+
+// unknownCommand does not quote the word either.
+func unknownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command; did you mean %s?", near[0])
+	}
+	return errors.New("unknown command, or a value without its flag such as --redis; see idgate --help")
 }
 
 var noArguments = positional("no arguments", 0)
