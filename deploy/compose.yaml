@@ -1,0 +1,28 @@
+name: idgate
+
+x-shard: &shard
+  image: redis:8
+  restart: unless-stopped
+  command: [redis-server, --save, ""]
+
+services:
+  idgate:
+    build: ..
+    restart: unless-stopped
+    ports: ["127.0.0.1:8080:8080"]
+    environment:
+      IDGATE_REDIS: redis://shard0:6379 redis://shard1:6379 redis://shard2:6379
+      IDGATE_EPOCH: "2026-01-01"
+    depends_on: [shard0, shard1, shard2]
+    stop_grace_period: 40s
+
+  # Keys live on the first shard, so only that one needs to keep its data.
+  shard0:
+    <<: *shard
+    command: [redis-server, --appendonly, "yes"]
+    volumes: ["keys:/data"]
+  shard1: *shard
+  shard2: *shard
+
+volumes:
+  keys:

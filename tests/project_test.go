@@ -1,0 +1,112 @@
+package tests
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/idgate/idgate/internal/testserver"
+)
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestLibraryCompilesNoServerDependency(t *testing.T) {
+	t.Parallel()
+	output, err := exec.Command("go", "list", "-deps", "../redisid", "../token", "../guard").CombinedOutput()
+	if err != nil || !strings.Contains(string(output), "go-redis") {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	if found := regexp.MustCompile(`.*(gin-gonic|miniredis|prometheus|mysql|mongo|zookeeper|cobra).*`).FindAllString(string(output), -1); found != nil {
+		t.Errorf("the library compiles %v", found)
+	}
+}
+
+// readmeBlocks returns the README's code blocks of a language.
+func readmeBlocks(t *testing.T, language string) (blocks []string) {
+	for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(readFile(t, "../README.md"), -1) {
+		blocks = append(blocks, m[1])
+	}
+	if blocks == nil {
+		t.Fatalf("the README has no %s block", language)
+	}
+	return blocks
+}
+
+// The README gives each reply in a comment, with … for what varies.
+func TestReadmeCurlLines(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS == "windows" {
+		t.Skip("the lines are for a POSIX shell")
+	}
+	testserver.Find(t, "IDGATE_TEST_CURL", "curl")
+	address := strings.TrimPrefix(testserver.StartGateway(t).URL, "http://")
+	replies := 0
+	for _, block := range readmeBlocks(t, "sh") {
+		if !strings.Contains(block, "curl ") {
+			continue
+		}
+		pattern := ""
+		for _, m := range regexp.MustCompile(`(?m)# (\{.*\})$`).FindAllStringSubmatch(block, -1) {
+			pattern += strings.ReplaceAll(regexp.QuoteMeta(m[1]), "…", ".*") + "\n"
+			replies++
+		}
+		output, err := exec.Command("sh", "-ec", strings.ReplaceAll(block, "localhost:8080", address)).Output()
+		if err != nil || !regexp.MustCompile("^"+pattern+"$").Match(output) {
+			t.Errorf("%s\ngave %v\n%s", block, err, output)
+		}
+	}
+	if replies < 3 {
+		t.Errorf("only %d replies were checked", replies)
+	}
+}
+
+func TestReadmeGoIsACompiledExample(t *testing.T) {
+	words := func(code string) string { return strings.Join(strings.Fields(code), " ") }
+	example := words(readFile(t, "readme_example_test.go"))
+	for _, block := range readmeBlocks(t, "go") {
+		if !strings.Contains(example, words(block)) {
+			t.Errorf("readme_example_test.go lacks\n%s", block)
+		}
+	}
+}
+
+func TestDocLinksResolve(t *testing.T) {
+	link, heading := regexp.MustCompile(`\]\(([^:)#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
+	anchors := func(path string) (all []string) {
+		for _, m := range heading.FindAllStringSubmatch(readFile(t, path), -1) {
+			all = append(all, strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
+		}
+		return all
+	}
+	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(path) != ".md" {
+			return err
+		}
+		for _, m := range link.FindAllStringSubmatch(readFile(t, path), -1) {
+			target := path
+			if m[1] != "" {
+				target = filepath.Join(filepath.Dir(path), m[1])
+			}
+			if _, err := os.Stat(target); err != nil || (m[2] != "" && !slices.Contains(anchors(target), m[2])) {
+				t.Errorf("%s: %s leads nowhere", path, m[0])
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
