@@ -58,6 +58,7 @@ func newService(options api.Options) *service {
 	open := s.engine.Group(s.Prefix)
 	open.Match(reads, "/healthz", s.healthz)
 	open.Match(reads, "/readyz", s.readyz)
+	open.Match(reads, "/idgate.js", browserScript)
 	if s.public {
 		s.clientRoutes(open)
 		return s
@@ -70,7 +71,10 @@ func newService(options api.Options) *service {
 	keyed.POST("/token/consume", s.consume)
 	open.Any(forwardAuthPath, s.forwardAuth)
 	open.Any(forwardAuthPath+"/*path", s.forwardAuth)
+	open.Match(reads, "/", s.console)
+	open.GET("/console/:file", s.consoleFile)
 	keyed.GET("/status", s.status)
+	keyed.GET("/openapi.json", s.openAPI)
 	keyed.GET("/metrics", gin.WrapH(s.Metrics.Handler()))
 	if s.Demo != nil {
 		keyed.POST("/demo/orders", ginguard.Middleware(s.Demo), new(orders).create)

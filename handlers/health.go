@@ -74,16 +74,19 @@ func (s *service) status(c *gin.Context) {
 	}
 	sendJSON(c, http.StatusOK, struct {
 		Version        string        `json:"version"`
+		Time           string        `json:"time"`
 		Epoch          string        `json:"epoch"`
 		EpochEnds      string        `json:"epoch_ends"`
 		MaxClockSkewMs int64         `json:"max_clock_skew_ms"`
 		Demo           bool          `json:"demo"`
+		Observe        bool          `json:"observe"`
 		IDs            int64         `json:"ids"`
 		Tokens         int64         `json:"tokens"`
 		Duplicates     int64         `json:"duplicates"`
 		Shards         []shardStatus `json:"shards"`
 	}{
-		s.Version, timetext.Format(s.set.Epoch), timetext.Format(timetext.EpochEnd(s.set.Epoch)), s.set.Skew.Milliseconds(), s.Demo != nil,
+		s.Version, timetext.Format(s.set.Now()), timetext.Format(s.set.Epoch), timetext.Format(timetext.EpochEnd(s.set.Epoch)),
+		s.set.Skew.Milliseconds(), s.Demo != nil, s.Observe,
 		s.Metrics.IDs.Load(), s.Metrics.Tokens.Load(), s.Metrics.Duplicates.Load(), shards,
 	})
 }

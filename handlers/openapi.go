@@ -1,0 +1,43 @@
+package handlers
+
+import (
+	"cmp"
+	_ "embed"
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+	"go.yaml.in/yaml/v3"
+)
+
+//go:embed openapi.yaml
+var openAPISource []byte
+
+// openAPIDocument types only the parts that depend on the listener.
+type openAPIDocument struct {
+	OpenAPI    string              `json:"openapi"`
+	Info       map[string]any      `json:"info"`
+	Servers    []map[string]string `json:"servers"`
+	Security   []any               `json:"security"`
+	Tags       []any               `json:"tags"`
+	Paths      map[string]any      `json:"paths"`
+	Components map[string]any      `json:"components"`
+}
+
+// describe returns the OpenAPI document of this listener.
+func (s *service) describe() openAPIDocument {
+	var doc openAPIDocument
+	if err := yaml.Unmarshal(openAPISource, &doc); err != nil {
+		panic(err)
+	}
+	doc.Info["version"] = cmp.Or(s.Version, "unknown")
+	doc.Servers = []map[string]string{{"url": cmp.Or(s.Prefix, "/")}}
+	if s.APIKey == "" {
+		doc.Security = append(doc.Security, struct{}{}) // OpenAPI's way to say "or nothing".
+	}
+	if s.Demo == nil {
+		delete(doc.Paths, "/demo/orders")
+	}
+	return doc
+}
+
+func (s *service) openAPI(c *gin.Context) { sendJSON(c, http.StatusOK, s.describe()) }

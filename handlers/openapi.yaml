@@ -1,0 +1,387 @@
+# The source of /openapi.json. openapi.go adds the version and the server.
+openapi: 3.0.3
+info:
+  title: idgate
+  description: |
+    64-bit IDs from sharded Redis, and writes that run once.
+
+    An ID is a string in JSON, because JavaScript rounds numbers above 2^53. An unknown query parameter is a 400.
+
+    With `--upstream`, all of this is on `--admin-listen`. The public listener then has only `GET /id` (at most 100, not pinned),
+    `POST /token`, `GET /token/status`, `/idgate.js` and the health checks, none of which needs the API key there.
+    It guards every other write as `POST /demo/orders` is guarded, and passes it to the backend.
+  license: {name: MIT}
+security: [{apiKey: []}, {bearer: []}]
+tags:
+  - {name: IDs}
+  - {name: Tokens, description: Issued by the gateway and good once.}
+  - {name: Operations}
+  - {name: Browser}
+
+components:
+  securitySchemes:
+    apiKey: {type: apiKey, in: header, name: Idgate-Api-Key, description: The value of --api-key.}
+    bearer: {type: http, scheme: bearer, description: The value of --api-key.}
+
+  headers:
+    IdempotencyId:
+      description: The write's ID, fixed when its token was issued or its key first seen.
+      schema: &id {$ref: "#/components/schemas/ID"}
+
+  parameters:
+    Token:
+      {name: Idempotency-Token, in: header, required: true, schema: &token {$ref: "#/components/schemas/Token"}}
+    OptionalToken:
+      {name: Idempotency-Token, in: header, schema: *token}
+    Epoch:
+      name: epoch
+      in: query
+      description: unix, twitter, discord, a date, RFC 3339 or Unix milliseconds. The gateway's own by default.
+      schema: &string {type: string}
+
+  responses:
+    Problem:
+      description: A refusal, as RFC 9457 problem details, or as a page for a client that asks for HTML.
+      headers:
+        Idempotency-Id: &idHeader {$ref: "#/components/headers/IdempotencyId"}
+        Retry-After: {description: "Seconds, with in_progress, rate_limited and every 503.", schema: {type: integer}}
+        Idgate-Error: {description: "The code, from forward-auth only.", schema: {$ref: "#/components/schemas/Code"}}
+      content:
+        application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+        text/html: {schema: *string}
+
+  schemas:
+    ID:
+      type: string
+      pattern: "^[1-9][0-9]{0,18}$"
+      description: A positive int64. From the top, 41 bits of milliseconds, 12 of partition and 10 of sequence.
+      example: "7542129471558127665"
+    AnyID: {type: string, pattern: "^[0-9a-f-]+$", description: An ID of the scheme that was asked for.}
+    Scheme: {type: string, enum: [redis, snowflake, ticket, uuid4, uuid7, objectid]}
+    Partition: {type: integer, minimum: 0, maximum: 4095, description: A logical database shard.}
+    Token: {type: string, pattern: "^idt_[A-Za-z0-9_-]+$", maxLength: 128}
+    Scope: {type: string, maxLength: 128, description: A token is good only where the same scope is asked for.}
+    IDs:
+      type: object
+      description: Has ids, ascending in every scheme but uuid4, if count was given. Otherwise it has id.
+      minProperties: 1
+      maxProperties: 1
+      properties:
+        id: &anyID {$ref: "#/components/schemas/AnyID"}
+        ids: {type: array, minItems: 1, items: *anyID}
+    Decoded:
+      type: object
+      description: The parts that the ID's scheme has.
+      required: [id]
+      properties:
+        id: *anyID
+        time: &time {type: string, format: date-time}
+        unix_ms: &int64 {type: integer, format: int64}
+        partition: &partition {$ref: "#/components/schemas/Partition"}
+        worker: {type: integer, description: Of snowflake.}
+        seq: {type: integer, description: Of redis and snowflake.}
+        version: {type: integer, description: Of a UUID.}
+        process: {type: string, description: "Of objectid: five bytes in hexadecimal."}
+        counter: {type: integer, description: Of objectid.}
+    Range:
+      type: object
+      required: [min, max]
+      properties: {min: *id, max: *id}
+    TokenOptions:
+      type: object
+      description: Takes at most one of partition, shard_key and partition_of, which pin the token's ID.
+      properties:
+        ttl: {type: integer, minimum: 1, description: "Seconds, up to --max-token-ttl. By default --token-ttl."}
+        scope: &scope {$ref: "#/components/schemas/Scope"}
+        partition: *partition
+        shard_key: *string
+        partition_of: *id
+      example: {ttl: 600}
+    IssuedToken:
+      type: object
+      required: [token, id, expires_at]
+      properties: {token: *token, id: *id, expires_at: *time}
+    TokenStatus:
+      type: object
+      required: [state, id, expires_at]
+      properties: {state: {type: string, enum: [issued, used]}, id: *id, expires_at: *time}
+    Order:
+      type: object
+      required: [number]
+      properties:
+        id: *id
+        number: {type: integer, format: int64, description: How many orders this process has placed.}
+    Health:
+      type: object
+      required: [status]
+      properties: {status: {type: string, enum: [ok]}}
+    Status:
+      type: object
+      required: [version, time, epoch, epoch_ends, max_clock_skew_ms, demo, observe, ids, tokens, duplicates, shards]
+      properties:
+        version: *string
+        time: *time
+        epoch: *time
+        epoch_ends: *time
+        max_clock_skew_ms: *int64
+        demo: {type: boolean, description: Whether /demo/orders exists.}
+        observe: {type: boolean, description: Whether duplicates are only counted.}
+        ids: &total {type: integer, format: int64, description: The total since this process started.}
+        tokens: *total
+        duplicates: *total
+        shards: {type: array, items: {$ref: "#/components/schemas/Shard"}}
+    Shard:
+      type: object
+      required: [slot, address, state, clock_offset_ms, round_trip_ms]
+      properties:
+        slot: {type: integer, minimum: 0, maximum: 7}
+        address: *string
+        state: {type: string, enum: [up, waiting, down], description: A shard waits briefly after a takeover.}
+        error: {type: string, description: Why it is down.}
+        clock_offset_ms: {type: number, description: Its clock minus the gateway's.}
+        round_trip_ms: {type: number}
+        last_takeover: *time
+    Problem:
+      type: object
+      required: [title, status, code, detail]
+      properties:
+        title: *string
+        status: {type: integer}
+        code: {$ref: "#/components/schemas/Code"}
+        detail: {type: string, description: What to do. Its wording may change.}
+    Code:
+      type: string
+      description: |
+        | Status | Codes | The write |
+        |---|---|---|
+        | 400 | `invalid_request`, `token_missing`, `token_malformed`, `key_missing`, `key_malformed` | Did not run |
+        | 401 | `unauthorized` | Did not run |
+        | 403 | `token_scope` | Did not run; the token is still good |
+        | 404 | `not_found` | Did not run |
+        | 405 | `method_not_allowed` | Did not run |
+        | 409 | `token_used`, `caller_mismatch`, `outcome_unknown` | Did not run now, but may have before |
+        | 409 | `in_progress` | Is running |
+        | 409 | `response_not_stored` | Ran before |
+        | 410 | `token_expired`, `token_stale` | Did not run now, but may have before |
+        | 413 | `body_too_large` | Did not run |
+        | 422 | `key_reused` | Did not run |
+        | 429 | `rate_limited` | Did not run |
+        | 502 | `upstream_unreachable` | Was never sent; the token or key is still good |
+        | 502 | `upstream_failed` | May have run |
+        | 503 | `store_unavailable`, `clock_skew`, `ids_exhausted` | Did not run |
+        | 504 | `upstream_timeout` | May have run |
+      enum: [
+        invalid_request, token_missing, token_malformed, key_missing, key_malformed, unauthorized, token_scope, not_found,
+        method_not_allowed, token_used, caller_mismatch, in_progress, outcome_unknown, response_not_stored, token_expired,
+        token_stale, body_too_large, key_reused, rate_limited, upstream_unreachable, upstream_failed, upstream_timeout,
+        store_unavailable, clock_skew, ids_exhausted,
+      ]
+
+paths:
+  /id:
+    get:
+      operationId: makeIDs
+      tags: [IDs]
+      summary: Make one ID or several
+      description: Takes at most one of partition, shard_key and partition_of, and those only for scheme redis.
+      parameters:
+        - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 10000}}
+        - {name: partition, in: query, schema: *partition}
+        - {name: shard_key, in: query, description: Pins to this text's CRC-32 (IEEE) modulo 4096., schema: *string}
+        - {name: partition_of, in: query, description: Pins to this ID's partition., schema: *id}
+        - {name: scheme, in: query, description: redis by default. Each is an ID space of its own., schema: &scheme {$ref: "#/components/schemas/Scheme"}}
+      responses:
+        "200":
+          description: The IDs; as text, one a line.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/IDs"}}
+            text/plain: {schema: *string}
+        "400": &problem {$ref: "#/components/responses/Problem"}
+        "401": *problem
+        "503": *problem
+  /id/{id}:
+    get:
+      operationId: decodeID
+      tags: [IDs]
+      summary: Take an ID apart
+      parameters:
+        - {name: id, in: path, required: true, schema: *string}
+        - {name: scheme, in: query, description: "By default the ID's shape decides, and a decimal number is redis.", schema: *scheme}
+        - $ref: "#/components/parameters/Epoch"
+      responses:
+        "200": {description: Its parts., content: {application/json: {schema: {$ref: "#/components/schemas/Decoded"}}}}
+        "400": *problem
+        "401": *problem
+  /id/range:
+    get:
+      operationId: idRange
+      tags: [IDs]
+      summary: Find the smallest and largest ID of a time span
+      description: Each end is a date, RFC 3339 or Unix milliseconds. A time with no zone is UTC.
+      parameters:
+        - {name: from, in: query, required: true, description: Included., schema: *string}
+        - {name: to, in: query, required: true, description: Not included., schema: *string}
+        - $ref: "#/components/parameters/Epoch"
+      responses:
+        "200": {description: Bounds for a SQL BETWEEN., content: {application/json: {schema: {$ref: "#/components/schemas/Range"}}}}
+        "400": *problem
+        "401": *problem
+
+  /token:
+    post:
+      operationId: issueToken
+      tags: [Tokens]
+      summary: Issue a token
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/TokenOptions"}}}}
+      responses:
+        "201":
+          description: The token, and the ID that its write will get; as text, the bare token.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/IssuedToken"}}
+            text/plain: {schema: *string}
+        "400": *problem
+        "401": *problem
+        "413": *problem
+        "429": *problem
+        "503": *problem
+  /token/consume:
+    post:
+      operationId: consumeToken
+      tags: [Tokens]
+      summary: Spend a token
+      parameters: [$ref: "#/components/parameters/Token"]
+      requestBody: {content: {application/json: {schema: {type: object, properties: {scope: *scope}}}}}
+      responses:
+        "200":
+          description: This call spent it, and the write may run.
+          headers: {Idempotency-Id: *idHeader}
+          content: {application/json: {schema: {type: object, required: [id], properties: {id: *id}}}}
+        <<: &tokenRefusals {"400": *problem, "401": *problem, "403": *problem, "409": *problem, "410": *problem, "503": *problem}
+        "413": *problem
+  /token/status:
+    get:
+      operationId: tokenStatus
+      tags: [Tokens]
+      summary: Read a token without spending it
+      parameters: [$ref: "#/components/parameters/Token"]
+      responses:
+        "200": {description: Its state., content: {application/json: {schema: {$ref: "#/components/schemas/TokenStatus"}}}}
+        "400": *problem
+        "401": *problem
+        "410": *problem
+        "503": *problem
+  /token/forward-auth: &forwardAuth
+    get: &question
+      tags: [Tokens]
+      summary: Spend a token for nginx, Traefik, Caddy or Envoy
+      description: Takes any method, and ignores the body and unknown parameters.
+      parameters:
+        - $ref: "#/components/parameters/OptionalToken"
+        - {name: X-Forwarded-Method, in: header, description: "GET, HEAD and OPTIONS pass with no token, so the proxy must overwrite this.", schema: *string}
+        - {name: scope, in: query, schema: *scope}
+        - {name: deny, in: query, description: "Makes every refusal a 403, for nginx.", schema: {type: string, enum: ["403"]}}
+      responses:
+        "200":
+          description: Let the request through. There is an ID if a token was spent.
+          headers: {Idempotency-Id: *idHeader}
+          content: {application/json: {schema: {type: object, properties: {id: *id}}}}
+        <<: *tokenRefusals
+    head: *question
+    post: *question
+    put: *question
+    patch: *question
+    delete: *question
+    options: *question
+    trace: *question
+  /token/forward-auth/{path}:
+    <<: *forwardAuth
+    parameters: [{name: path, in: path, required: true, description: "Ignored, and may hold slashes. Envoy appends the request's own path.", schema: *string}]
+  /demo/orders:
+    post:
+      operationId: placeDemoOrder
+      tags: [Tokens]
+      summary: Try a guarded write
+      description: Needs a token, a key or both. A repeat of a key, or of a token in a form, gets the first reply again.
+      parameters:
+        - $ref: "#/components/parameters/OptionalToken"
+        - {name: Idempotency-Key, in: header, description: "1 to 255 printable ASCII characters, bare or quoted.", schema: *string}
+      requestBody:
+        content:
+          application/json: {schema: {type: object}}
+          application/x-www-form-urlencoded: &form {schema: {type: object, properties: {_idempotency_token: *token}}}
+          multipart/form-data: *form
+      responses:
+        "201":
+          description: The order.
+          headers:
+            Idempotency-Id: *idHeader
+            Idempotent-Replayed: {description: Present on a stored reply., schema: {type: string, enum: ["true"]}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}
+        <<: *tokenRefusals
+        "413": *problem
+        "422": *problem
+
+  /healthz:
+    get: &health
+      tags: [Operations]
+      summary: Check that the process is alive and not draining
+      security: []
+      responses:
+        "200": {description: It is., content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
+        "503": *problem
+    head: *health
+  /readyz:
+    get: &ready {<<: *health, summary: Check that an ID can be made now}
+    head: *ready
+  /status:
+    get:
+      operationId: status
+      tags: [Operations]
+      summary: Read the shards' health and this process's totals
+      responses:
+        "200": {description: What the console shows., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        "401": *problem
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [Operations]
+      summary: Read the Prometheus metrics
+      responses:
+        "200": {description: The text format., content: {text/plain: {schema: *string}}}
+        "401": *problem
+  /openapi.json:
+    get:
+      operationId: openAPI
+      tags: [Operations]
+      summary: Read this document
+      responses:
+        "200": {description: OpenAPI 3., content: {application/json: {schema: {type: object}}}}
+        "401": *problem
+
+  /:
+    get: &console
+      tags: [Browser]
+      summary: Open the console
+      responses:
+        "200": {description: The page., content: {text/html: {schema: *string}}}
+        "401": {description: "The same page, which holds no data and asks for the API key.", content: {text/html: {schema: *string}}}
+    head: *console
+  /console/{file}:
+    get:
+      tags: [Browser]
+      summary: Load a file of the console
+      security: []
+      parameters: [{name: file, in: path, required: true, schema: *string}]
+      responses:
+        "200": {description: The file., content: {text/javascript: {schema: *string}, text/css: {schema: *string}, image/svg+xml: {schema: *string}}}
+        "304": &unchanged {description: The client's copy is current.}
+        "404": *problem
+  /idgate.js:
+    get: &script
+      tags: [Browser]
+      summary: Load the script that guards forms and retries fetches
+      security: []
+      responses:
+        "200": {description: The script., content: {text/javascript: {schema: *string}}}
+        "304": *unchanged
+    head: *script

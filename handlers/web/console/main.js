@@ -1,0 +1,74 @@
+import { apiKey, call, send, setApiKey } from "./api.js";
+import { byId, onSubmit, setBadge, setText } from "./page.js";
+import { showRates } from "./rates.js";
+import { showShards } from "./shards.js";
+import "./decoder.js";
+import "./pay.js";
+import "./range.js";
+
+function setLocked(locked) {
+  byId("login").hidden = !locked;
+  byId("dashboard").hidden = byId("links").hidden = locked;
+  byId("forget").hidden = !apiKey;
+}
+
+function show(status) {
+  setLocked(false);
+  showShards(status);
+  showRates(status);
+  byId("demo").hidden = !status.demo;
+  byId("observe").hidden = !status.observe;
+  setText(byId("about"), [
+    `idgate ${status.version}`,
+    `epoch ${status.epoch.replace("T00:00:00.000Z", "")}`,
+    `IDs last until ${status.epoch_ends.split("T")[0]}`,
+    `clocks may differ by ${status.max_clock_skew_ms} ms`,
+  ].join(" · "));
+}
+
+function askForKey(complaint) {
+  setApiKey("");
+  setLocked(true);
+  setBadge(byId("health"), "", "Locked");
+  setText(byId("login-error"), complaint);
+  byId("key").focus();
+}
+
+async function watch() {
+  try {
+    show(await call("status"));
+    document.body.classList.remove("stale");
+  } catch (error) {
+    if (error.status === 401) return askForKey(apiKey && "The gateway refused that key.");
+    setBadge(byId("health"), "down", "No answer from the gateway");
+    document.body.classList.add("stale");
+  }
+  setTimeout(watch, 1000);
+}
+
+onSubmit(byId("login"), () => {
+  const key = byId("key").value.trim();
+  byId("key").value = "";
+  if (!/^[!-~]+$/.test(key)) return askForKey("A key has only printable ASCII characters, and no space.");
+  setApiKey(key);
+  byId("login").hidden = true;
+  watch();
+});
+
+byId("forget").addEventListener("click", () => {
+  setApiKey("");
+  location.reload();
+});
+
+// A link cannot carry the key, so with one the file is fetched and saved.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", async (event) => {
+    if (!apiKey) return;
+    event.preventDefault();
+    const href = URL.createObjectURL(await (await send(link.href)).blob());
+    Object.assign(document.createElement("a"), { href, download: link.dataset.file }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  });
+}
+
+watch();

@@ -1,0 +1,186 @@
+// idgate in the browser: <form data-idgate> and idgate.fetch() make a write run once.
+(() => {
+  "use strict";
+  if (window.idgate?.fetch) return; // The page includes this script twice.
+
+  const gateway = document.currentScript?.src || location.origin;
+  const FIELD = "_idempotency_token";
+  const LONGEST_WAIT = 30_000;
+
+  // crypto.randomUUID is missing on plain http.
+  const key = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (b) => b.toString(16).padStart(2, "0")).join("");
+
+  const problemOf = async (reply) => (await reply.clone().json().catch(() => null)) ?? {};
+
+  async function worthRetrying(reply) {
+    if (reply.headers.has("Idempotent-Replayed")) return false; // It would be the same again.
+    if (reply.status === 409) return (await problemOf(reply)).code === "in_progress";
+    if (reply.status === 502) return (await problemOf(reply)).code === "upstream_unreachable";
+    return reply.status === 429 || reply.status === 503;
+  }
+
+  function retryAfter(reply) {
+    const value = reply.headers.get("Retry-After") ?? "";
+    if (/^\d+$/.test(value)) return value * 1000;
+    return Date.parse(value) - (Date.parse(reply.headers.get("Date")) || Date.now()) || 0;
+  }
+
+  function sleep(ms, signal) {
+    return new Promise((resolve, reject) => {
+      if (signal.aborted) return reject(signal.reason);
+      const timer = setTimeout(resolve, ms);
+      signal.addEventListener("abort", () => (clearTimeout(timer), reject(signal.reason)), { once: true });
+    });
+  }
+
+  async function persist(request, retries, signal = request.signal) {
+    for (let attempt = 0; ; attempt++) {
+      const last = attempt >= retries;
+      let wait = 0;
+      try {
+        const reply = await fetch(request.clone(), { signal, referrer: request.referrer, referrerPolicy: request.referrerPolicy });
+        wait = retryAfter(reply);
+        if (last || wait > LONGEST_WAIT || !(await worthRetrying(reply))) return reply;
+        reply.body?.cancel().catch(() => {});
+      } catch (error) {
+        if (last || signal.aborted) throw error;
+      }
+      const backoff = Math.min(250 * 2 ** attempt, 8000) * (0.5 + Math.random() / 2);
+      await sleep(Math.max(wait, backoff), signal);
+    }
+  }
+
+  async function fetchOnce(input, init) {
+    const retries = init?.retries ?? 5;
+    if (!Number.isInteger(retries) || retries < 0) throw new TypeError("idgate.fetch: retries must be a whole number, 0 or more");
+    const request = new Request(input, init);
+    if (request.mode === "no-cors") throw new TypeError("idgate.fetch: a no-cors request cannot carry Idempotency-Key");
+    if (!request.headers.has("Idempotency-Key")) request.headers.set("Idempotency-Key", key());
+    return persist(request, retries);
+  }
+
+  async function issue(scope, signal) {
+    const body = scope ? JSON.stringify({ scope }) : null;
+    const reply = await persist(new Request(new URL("token", gateway), { method: "POST", body }), 2, signal);
+    const { token, detail } = await problemOf(reply);
+    if (!token) throw new Error(detail ?? `POST ${reply.url} gave status ${reply.status} and no token`);
+    return token;
+  }
+
+  // The gateway is asked because this machine's clock may be wrong. In doubt the
+  // old token stays: it can be refused, but it cannot run a write twice.
+  async function hasExpired(token, signal) {
+    const reply = await fetch(new URL("token/status", gateway), { headers: { "Idempotency-Token": token }, signal }).catch(() => null);
+    return reply !== null && (await problemOf(reply)).code === "token_expired";
+  }
+
+  let sent = new WeakMap(); // From a form to its latest token, and what the form held then.
+  const busy = new Map(); // From a form to the function that frees it.
+  let resumed = null; // The submission that has its token and may go on.
+
+  // Disables a form's buttons, and returns the function that undoes it.
+  function hold(form) {
+    const buttons = [...document.querySelectorAll("button, input")].filter(
+      (b) => b.form === form && (b.type === "submit" || b.type === "image") && !b.disabled,
+    );
+    const focused = buttons.find((b) => b === document.activeElement);
+    const free = () => {
+      if (busy.get(form) !== free) return false;
+      busy.delete(form);
+      form.removeAttribute("aria-busy");
+      for (const b of buttons) b.disabled = false;
+      if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
+      return true;
+    };
+    busy.set(form, free);
+    form.setAttribute("aria-busy", "true");
+    for (const b of buttons) b.disabled = true;
+    return free;
+  }
+
+  // Returns text that differs between two different submissions, and their files' size.
+  function describe(form, button) {
+    let bytes = 0;
+    const parts = [form.getAttribute("action"), form.getAttribute("data-idgate-scope"), button?.getAttribute("formaction")];
+    if (button?.name) parts.push(button.name, button.value);
+    for (const [name, value] of new FormData(form)) {
+      if (name === FIELD) continue;
+      parts.push(name, value instanceof File ? [value.name, value.size, value.name && value.lastModified] : value);
+      bytes += value.size ?? 0;
+    }
+    return { text: JSON.stringify(parts), bytes };
+  }
+
+  const fieldOf = (form) => form.querySelector(`input[name="${FIELD}"]`);
+
+  function fail(form, error) {
+    if (!form.dispatchEvent(new CustomEvent("idgate:error", { bubbles: true, cancelable: true, detail: error }))) return;
+    console.error("idgate:", error);
+    const note = document.createElement("p");
+    note.className = "idgate-error";
+    note.setAttribute("role", "alert");
+    note.textContent = form.getAttribute("data-idgate-error") ?? "The form could not be sent. Please try again.";
+    form.append(note);
+  }
+
+  async function submit(form, button) {
+    form.querySelector(".idgate-error")?.remove();
+    const before = describe(form, button);
+    const earlier = sent.get(form);
+    const free = hold(form);
+    const visit = sent;
+    try {
+      const signal = AbortSignal.timeout(15_000);
+      const repeat = earlier?.texts.includes(before.text) && !(await hasExpired(earlier.token, signal));
+      const token = repeat ? earlier.token : await issue(form.getAttribute("data-idgate-scope"), signal);
+      // The buttons are enabled again, or the one pressed would not be sent. If
+      // the page was left meanwhile, coming back to it must submit nothing.
+      if (!free()) return;
+
+      // First, so that the gateway finds it without reading an upload.
+      form.prepend(Object.assign(fieldOf(form) ?? document.createElement("input"), { type: "hidden", name: FIELD, value: token, disabled: false }));
+      const going = (resumed = { form, event: null });
+      try {
+        HTMLFormElement.prototype.requestSubmit.call(form, button); // A field may have the name of a method.
+      } finally {
+        resumed = null;
+      }
+      // The page's own handlers may have changed fields.
+      sent.set(form, { token, texts: [before.text, describe(form, button).text] });
+      // No event tells of Stop, a download or a 204, all of which keep the page.
+      if (going.event?.defaultPrevented === false) setTimeout(hold(form), 10_000 + Math.min(before.bytes / 50, 3_600_000));
+    } catch (error) {
+      free();
+      if (visit === sent) fail(form, error);
+    }
+  }
+
+  // Capturing on window comes before the page's handlers, so they see each
+  // submission once, with its token, and forms added later need no setup.
+  addEventListener("submit", (event) => {
+    const form = event.target;
+    if (!form.hasAttribute("data-idgate")) return;
+    if (resumed?.form === form) {
+      resumed.event = event;
+      return;
+    }
+    if ((event.submitter?.getAttribute("formmethod") ?? form.getAttribute("method"))?.toLowerCase() !== "post") {
+      fieldOf(form)?.remove(); // A token stays out of URLs.
+      return;
+    }
+    event.preventDefault();
+    event.stopImmediatePropagation();
+    if (!busy.has(form)) submit(form, event.submitter);
+  }, true);
+
+  // A handler may reset its form while submit is still to note the token.
+  addEventListener("reset", (event) => setTimeout(() => sent.delete(event.target)), true);
+
+  // On leaving, not on return: Firefox keeps disabled buttons even without its page cache.
+  addEventListener("pagehide", () => {
+    sent = new WeakMap();
+    for (const free of busy.values()) free();
+  });
+
+  window.idgate = Object.freeze({ fetch: fetchOnce, key });
+})();
