@@ -62,7 +62,9 @@ func (q *request) admitKey(ctx context.Context) (err error) {
 	return err
 }
 
-// proposeID returns the ID for a key that has none, and what it is tied to.
+// proposeID returns the ID for a key that has none, and what it is tied to: a
+// token, a partition, or "f" for neither. A released key keeps its ID only under
+// the same tie, because a token's ID goes wherever that token is spent.
 func (q *request) proposeID(ctx context.Context) (id redisid.ID, pin string, err error) {
 	if q.token != "" {
 		status, err := q.records.Status(ctx, q.token)
@@ -73,13 +75,14 @@ func (q *request) proposeID(ctx context.Context) (id redisid.ID, pin string, err
 			return 0, "", err
 		}
 		// The key may still have a reply to give. If not, the token decides.
-		if known, _ := q.records.Show(ctx, q.key); known.ID == 0 || known.State == "released" {
-			return 0, "", err
+		known, showErr := q.records.Show(ctx, q.key)
+		if known.ID == 0 || known.State == "released" {
+			return 0, "", cmp.Or(showErr, err)
 		}
 	}
 	if q.rule.ShardKeySource == nil {
 		id, err = q.records.IDs.Next(ctx)
-		return id, "", err
+		return id, "f", err
 	}
 	shardKey, missing, err := q.rule.ShardKeySource.Key(q.r, q.body)
 	if err != nil {

@@ -103,7 +103,8 @@ type Rule struct {
 
 	// Fingerprint is "request" if a duplicate must have the same method, path,
 	// query and body, or "none" to leave query and body unread, so that an
-	// upload streams. Defaults to "request", or with KeyFrom to "none".
+	// upload streams. Defaults to "request". With KeyFrom, the default is to
+	// read the body but compare nothing.
 	Fingerprint string
 
 	// Timeout is the deadline of a guarded handler's context, which does not

@@ -46,7 +46,11 @@ func New(tokens *token.Store, config Config) (*Guard, error) {
 	if err != nil {
 		return nil, fmt.Errorf("guard: %w", err)
 	}
-	return &Guard{config: config, records: record.StoreOf(tokens), rules: table, budget: &payload.Budget{Limit: config.MaxBuffered}}, nil
+	largest := config.MaxBody
+	for _, rule := range config.Rules {
+		largest = max(largest, rule.MaxBody)
+	}
+	return &Guard{config: config, records: record.StoreOf(tokens), rules: table, budget: payload.NewBudget(config.MaxBuffered, largest)}, nil
 }
 
 // ID returns the ID of the guarded write that ctx belongs to, or 0 outside
@@ -102,7 +106,7 @@ type request struct {
 func (q *request) serve(next http.Handler) {
 	err := q.identify()
 	if err == nil && q.token == "" && q.key.Value == "" {
-		next.ServeHTTP(q.w, q.forward(q.r.Context()))
+		q.forward(q.r.Context(), next, q.w)
 		return
 	}
 	if err == nil {
@@ -120,11 +124,17 @@ func (q *request) serve(next http.Handler) {
 	}
 }
 
-// forward returns the request as the handler gets it.
-func (q *request) forward(ctx context.Context) *http.Request {
+// forward calls the handler with a copy of the request, whose body starts again.
+func (q *request) forward(ctx context.Context, next http.Handler, w http.ResponseWriter) {
 	r := q.r.WithContext(ctx)
 	r.Body = q.body.Reader()
-	return r
+	defer func() {
+		// net/http removes the temporary files of its own request only.
+		if r.MultipartForm != nil && r.MultipartForm != q.r.MultipartForm {
+			_ = r.MultipartForm.RemoveAll() // The handler may have moved them.
+		}
+	}()
+	next.ServeHTTP(w, r)
 }
 
 func (q *request) report(outcome string, observed bool) {
@@ -146,7 +156,7 @@ func (q *request) observe(next http.Handler, err error) {
 		q.r.Header.Set(run.IDHeader, q.claim.ID.String())
 		ctx = run.With(ctx, &run.State{ID: q.claim.ID})
 	}
-	next.ServeHTTP(q.w, q.forward(ctx))
+	q.forward(ctx, next, q.w)
 }
 
 func (q *request) refuse(err error) {

@@ -22,6 +22,11 @@ func (q *request) identify() error {
 			return problem.New(problem.KeyMissing, "this route takes its key from %s, which the request lacks", missing)
 		}
 		q.key = record.Key{Route: q.rule.Route, Value: key}
+		// The whole body comes before the claim. Otherwise a forger who hangs
+		// up halfway would leave the real event's outcome unknown for good.
+		if key != "" && q.rule.Fingerprint != "none" {
+			_, err = q.body.All()
+		}
 		return err
 	}
 

@@ -203,10 +203,13 @@ func (rec *recorder) encode() []byte {
 	}
 	header := make(http.Header, len(rec.header))
 	for name, values := range rec.header {
-		// Only a double-clicked form needs its cookies again: its browser dropped the first reply.
-		if !slices.Contains(notReplayed, name) && (name != "Set-Cookie" || rec.q.inForm) && !slices.Equal(values, rec.outer[name]) {
+		if !slices.Contains(notReplayed, name) && (name != "Set-Cookie" || rec.q.replaysCookies()) && !slices.Equal(values, rec.outer[name]) {
 			header[name] = values
 		}
+	}
+	// A Content-Type with no value stops net/http from guessing one.
+	if values, set := rec.header["Content-Type"]; set && len(values) == 0 {
+		header["Content-Type"] = []string{""}
 	}
 	for _, listed := range rec.header["Connection"] {
 		for name := range strings.SplitSeq(listed, ",") {

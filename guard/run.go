@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/idgate/idgate/internal/problem"
 	"github.com/idgate/idgate/internal/record"
@@ -32,7 +33,7 @@ func (q *request) run(next http.Handler) {
 			q.report("interrupted", false)
 		}
 	}()
-	next.ServeHTTP(rec, q.forward(ctx))
+	q.forward(ctx, next, rec)
 	returned = true
 
 	if state.Verdict == 0 {
@@ -56,6 +57,10 @@ func (q *request) run(next http.Handler) {
 	rec.finish()
 }
 
+// replaysCookies is true for a double-clicked form, whose browser dropped the
+// first reply. The record must be the token's own: a key can be guessed.
+func (q *request) replaysCookies() bool { return q.inForm && q.key.Value == "" }
+
 func (q *request) replay() {
 	reply, err := record.DecodeReply(q.claim.Reply)
 	if err != nil {
@@ -63,8 +68,11 @@ func (q *request) replay() {
 		return
 	}
 	q.report("replayed", false)
-	if !q.inForm {
+	if !q.replaysCookies() {
 		delete(reply.Header, "Set-Cookie")
+	}
+	if slices.Equal(reply.Header["Content-Type"], []string{""}) {
+		reply.Header["Content-Type"] = nil
 	}
 	h := q.w.Header()
 	for name, values := range reply.Header {

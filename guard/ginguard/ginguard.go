@@ -3,7 +3,10 @@ package ginguard
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"slices"
+	"syscall"
 
 	"github.com/gin-gonic/gin"
 
@@ -17,14 +20,25 @@ import (
 //
 // A handler that only calls c.Error, and leaves the reply to middleware further
 // out, has no reply to store: its duplicates get outcome_unknown.
+//
+// Put Recovery before this middleware. One that comes after it turns a panic
+// into a 500, which is stored and replayed like any other reply.
 func Middleware(g *guard.Guard) gin.HandlerFunc {
 	guarded := g.Wrap(http.HandlerFunc(next))
 	return func(c *gin.Context) {
 		outer, request := c.Writer, c.Request
-		// Also after a panic, so that Recovery writes to the client.
-		defer func() { c.Writer, c.Request = outer, request }()
+		returned := false
+		defer func() {
+			// Also after a panic, so that Recovery writes to the client.
+			c.Writer, c.Request = outer, request
+			// Recovery sets no status for ErrAbortHandler, which would leave an empty 200.
+			if !returned && !outer.Written() {
+				outer.WriteHeader(http.StatusInternalServerError)
+			}
+		}()
 		rest := &chain{c: c}
 		guarded.ServeHTTP(outer, request.WithContext(context.WithValue(request.Context(), chainKey{}, rest)))
+		returned = true
 		if !rest.ran {
 			c.Abort()
 		}
@@ -49,10 +63,20 @@ func next(w http.ResponseWriter, r *http.Request) {
 	}
 	inner := &writer{ResponseWriter: c.Writer, to: w, size: -1}
 	c.Writer = inner
+	earlier := len(c.Errors)
 	c.Next()
-	if inner.status == 0 && !inner.Written() && len(c.Errors) > 0 {
+	failures := c.Errors[min(earlier, len(c.Errors)):]
+	unanswered := inner.status == 0 && !inner.Written() && len(failures) > 0
+	cut := c.IsAborted() && inner.Written() && inner.Status() < http.StatusBadRequest && slices.ContainsFunc(failures, cutsReply)
+	if unanswered || cut {
 		run.From(r.Context()).Verdict = run.Unknown
 		return
 	}
 	inner.WriteHeaderNow()
+}
+
+// cutsReply recognises the panics that a Recovery further in turns into a mere
+// c.Error, after which half a reply would look whole.
+func cutsReply(failure *gin.Error) bool {
+	return errors.Is(failure, http.ErrAbortHandler) || errors.Is(failure, syscall.EPIPE) || errors.Is(failure, syscall.ECONNRESET)
 }

@@ -14,17 +14,34 @@ import (
 
 // Budget bounds the memory that all requests together hold in buffers.
 type Budget struct {
-	Limit int64
-	used  atomic.Int64
+	limit, largeLimit int64
+	used              atomic.Int64
+}
+
+const smallBuffer = 16 << 10
+
+// NewBudget returns a Budget of limit bytes. Its last eighth is for small
+// buffers, so that a burst of uploads does not cost ordinary writes their turn
+// or their stored replies. A body of largestBody bytes fits all the same.
+func NewBudget(limit, largestBody int64) *Budget {
+	return &Budget{limit: limit, largeLimit: min(max(limit-limit/8, largestBody+1), limit)}
 }
 
 // Take reserves n bytes, if they are left.
 func (b *Budget) Take(n int64) bool {
-	if b.used.Add(n) > b.Limit {
-		b.used.Add(-n)
-		return false
+	limit := b.limit
+	if n > smallBuffer {
+		limit = b.largeLimit
 	}
-	return true
+	for {
+		used := b.used.Load()
+		if used+n > limit {
+			return false
+		}
+		if b.used.CompareAndSwap(used, used+n) {
+			return true
+		}
+	}
 }
 
 // Give returns n bytes.
@@ -87,7 +104,7 @@ func (b *Body) tooLarge() error {
 // so that a silent client holds little.
 func (b *Body) readMore() {
 	if len(b.data) == cap(b.data) {
-		size := max(4*int64(cap(b.data)), 16<<10)
+		size := max(4*int64(cap(b.data)), smallBuffer)
 		if declared := b.r.ContentLength; declared > 0 && declared >= int64(cap(b.data)) {
 			size = min(size, declared+1)
 		}
@@ -107,7 +124,11 @@ func (b *Body) readMore() {
 
 // Reader returns the body from its first byte, for the handler.
 func (b *Body) Reader() io.ReadCloser {
+	var rest io.Reader = b.r.Body
+	_, ours := errors.AsType[*problem.Error](b.err)
 	switch {
+	case b.err != nil && !ours && !errors.Is(b.err, io.EOF):
+		rest = failed{b.err} // net/http reports a cut once, and then a clean end.
 	case len(b.data) == 0:
 		return b.r.Body
 	case errors.Is(b.err, io.EOF):
@@ -116,8 +137,12 @@ func (b *Body) Reader() io.ReadCloser {
 	return struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(bytes.NewReader(b.data), b.r.Body), b.r.Body}
+	}{io.MultiReader(bytes.NewReader(b.data), rest), b.r.Body}
 }
+
+type failed struct{ err error }
+
+func (f failed) Read([]byte) (int, error) { return 0, f.err }
 
 // peeker reads a Body from its start, pulling in only what it needs.
 type peeker struct {

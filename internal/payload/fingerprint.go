@@ -8,9 +8,13 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"maps"
 	"mime/multipart"
+	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/idgate/idgate/internal/problem"
 )
 
 // Fingerprint returns a digest of the body. The order of JSON members, white
@@ -23,6 +27,8 @@ func (b *Body) Fingerprint() (string, error) {
 		return "", err
 	}
 	switch kind := b.mediaType(); {
+	case (len(b.r.PostForm) > 0 || b.r.MultipartForm != nil) && int64(len(data)) < max(b.r.ContentLength, 1):
+		return parsedFormDigest(b.r)
 	case kind == "application/json" || strings.HasSuffix(kind, "+json"):
 		if digest, err := b.jsonDigest(data); digest != "" || err != nil {
 			return digest, err
@@ -106,6 +112,31 @@ func (h *jsonHasher) value(out hash.Hash, token []byte, depth int) {
 		h.members = h.members[:base]
 	}
 	out.Write(comma)
+}
+
+// parsedFormDigest stands in for a body that outer middleware, such as a CSRF
+// check, has used up by parsing it.
+func parsedFormDigest(r *http.Request) (string, error) {
+	all := sha256.New()
+	fmt.Fprintf(all, "%q", r.PostForm.Encode())
+	var files map[string][]*multipart.FileHeader
+	if r.MultipartForm != nil {
+		files = r.MultipartForm.File
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		for _, header := range files[name] {
+			fmt.Fprintf(all, "%q%q%d:", name, header.Filename, header.Size)
+			file, err := header.Open()
+			if err == nil {
+				_, err = io.Copy(all, file)
+				file.Close()
+			}
+			if err != nil {
+				return "", problem.New(problem.InvalidRequest, "an uploaded file cannot be read").Because(err)
+			}
+		}
+	}
+	return "f" + string(all.Sum(nil)), nil
 }
 
 // multipartDigest returns "" for a body that does not parse.

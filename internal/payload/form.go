@@ -25,6 +25,9 @@ func (b *Body) boundary() string {
 // form, or "". It reads no further than the field, so an upload that follows
 // it can still be streamed.
 func (b *Body) FormField(name string) (string, error) {
+	if values := b.r.PostForm[name]; len(values) > 0 { // Outer middleware has read the form.
+		return values[0], nil
+	}
 	switch b.mediaType() {
 	case "application/x-www-form-urlencoded":
 		return b.encodedField(name)

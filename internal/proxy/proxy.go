@@ -65,6 +65,7 @@ type trip struct {
 	trace     httptrace.ClientTrace
 	connected atomic.Bool
 	timer     *time.Timer
+	header    http.Header // Of the reply to the client.
 }
 
 type tripKey struct{}
@@ -77,7 +78,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	timeout := p.Timeout(r)
-	t := &trip{timer: time.AfterFunc(timeout, func() { cancel(errTimeout) })}
+	t := &trip{header: w.Header(), timer: time.AfterFunc(timeout, func() { cancel(errTimeout) })}
 	defer t.timer.Stop()
 	t.trace.GotConn = func(httptrace.GotConnInfo) { t.connected.Store(true) }
 
@@ -128,7 +129,11 @@ func (p *proxy) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (p *proxy) modifyResponse(reply *http.Response) error {
 	ctx := reply.Request.Context()
-	ctx.Value(tripKey{}).(*trip).timer.Stop()
+	t := ctx.Value(tripKey{}).(*trip)
+	t.timer.Stop()
+	if reply.Header["Content-Type"] == nil {
+		t.header["Content-Type"] = nil // Or net/http would guess one, perhaps text/html.
+	}
 	// The guard reads and strips this header from the writes that it runs.
 	if state := run.From(ctx); state == nil || state.Client == nil {
 		delete(reply.Header, run.ReleaseHeader)

@@ -79,7 +79,8 @@ func (t *Table) Match(r *http.Request) (rule *Rule, require string) {
 		escaped := r.URL.EscapedPath()
 		rule = t.find(method, r.Host, escaped)
 		// Some backends take %2F for a slash. That reading may add a guard, never lift one.
-		if rule == t.fallback && r.URL.RawPath != "" {
+		// A rule for a whole subtree says no more about it than no rule does.
+		if r.URL.RawPath != "" && !strings.HasSuffix(rule.pattern, "{$}") {
 			other := t.find(method, r.Host, (&url.URL{Path: r.URL.Path}).EscapedPath())
 			if need := other.requirement(method, t.require); need != None && need != Optional {
 				rule = other
