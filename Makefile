@@ -1,5 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+BENCH ?= Ratios|Growth
 NESTED := $(patsubst %/go.mod,%,$(wildcard tests/*/go.mod examples/*/go.mod))
 each = for module in $(1); do echo "== $$module"; (cd $$module && $(2)) || exit 1; done
 
@@ -22,7 +23,7 @@ fuzz:
 		go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name\$$" -fuzztime 10s || exit 1; done
 
 bench:
-	cd tests/bench && go run . $(ARGS)
+	cd tests/bench && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h $(ARGS)
 
 release:
 	deploy/release.sh $(VERSION) $(TARGETS)

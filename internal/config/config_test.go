@@ -159,6 +159,8 @@ func TestFileErrorsNameTheLine(t *testing.T) {
 		"\ntokn_ttl: 1m":                            `:2: unknown key "tokn_ttl"; did you mean token_ttl?`,
 		"token-ttl: 1m":                             "did you mean token_ttl?",
 		"lease: 1s\nlease: 2s":                      ":2: lease: it is set on line 1 already",
+		"```yaml\nlease: 1s":                        ":1: the line is a Markdown fence",
+		"lease:\u00a01s":                            ":1: a no-break space",
 		"lease:":                                    ":1: lease: it is empty",
 		"lease: [1s]":                               ":1: lease: it takes one value",
 		"api_key:s3cret":                            `:1: expected "name: value"`,

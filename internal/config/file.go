@@ -67,10 +67,15 @@ func (f *file) parse() (*yaml.Node, error) {
 			what := map[string]string{"\t": "a tab", "\u00a0": "a no-break space"}[m[1]]
 			return nil, fmt.Errorf("%s:%d: the line is indented with %s; YAML takes only plain spaces", f.path, i+1, what)
 		}
-		if content := strings.TrimSpace(line); content == "" || content[0] == '#' {
+		switch content := strings.TrimSpace(line); {
+		case content == "" || content[0] == '#':
 			lines[i] = "" // The parser refuses a tab even here.
-		} else if strings.ContainsRune(line, '\uFFFD') {
+		case strings.ContainsRune(line, '\uFFFD'):
 			return nil, fmt.Errorf("%s:%d: the line is not UTF-8; save the file as UTF-8", f.path, i+1)
+		case strings.HasPrefix(content, "```"):
+			return nil, fmt.Errorf("%s:%d: the line is a Markdown fence; remove it", f.path, i+1)
+		case strings.Contains(line, ":\u00a0"):
+			return nil, fmt.Errorf("%s:%d: a no-break space follows the colon; type a plain one", f.path, i+1)
 		}
 	}
 

@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"errors"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -42,12 +43,32 @@ func Build(t testing.TB, importPath string) string {
 	}
 	if builds.paths[importPath] == "" {
 		path := filepath.Join(builds.dir, filepath.Base(importPath))
-		if output, err := exec.Command("go", "build", "-o", path, importPath).CombinedOutput(); err != nil {
+		build := exec.Command("go", "build", "-o", path, importPath)
+		build.Dir = root(t)
+		if output, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("building %s: %v\n%s", importPath, err, output)
 		}
 		builds.paths[importPath] = path
 	}
 	return builds.paths[importPath]
+}
+
+// root returns the main module's folder, also from a nested module. It looks
+// at each file there, so that go test's cache sees what the binary is built from.
+func root(t testing.TB) string {
+	output, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", Module).Output()
+	if err != nil {
+		t.Fatalf("finding %s: %v", Module, err)
+	}
+	dir := strings.TrimSpace(string(output))
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error { // The build reports what it lacks.
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		_, _ = os.Stat(path)
+		return nil
+	})
+	return dir
 }
 
 // Command prepares a run of binary that no IDGATE_ variable of the test reaches.
