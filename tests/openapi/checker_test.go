@@ -1,0 +1,130 @@
+// Package openapi checks the built binary's replies against its /openapi.json.
+package openapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+
+	"github.com/idgate/idgate/internal/testserver"
+)
+
+func TestMain(m *testing.M) {
+	// The command is built with the root module's dependencies.
+	if err := os.Chdir("../.."); err != nil {
+		panic(err)
+	}
+	for _, text := range []string{"text/html", "text/css", "text/javascript", "image/svg+xml"} {
+		openapi3filter.RegisterBodyDecoder(text, openapi3filter.PlainBodyDecoder)
+	}
+	testserver.Main(m)
+}
+
+const apiKey = "open-sesame"
+
+// checker sends requests to the server that the document names.
+type checker struct {
+	t      *testing.T
+	doc    *openapi3.T
+	base   string
+	key    string
+	worked map[*openapi3.Operation]bool
+}
+
+type reply struct {
+	header    http.Header
+	ID, Token string
+}
+
+func fetch(t *testing.T, request *http.Request) (*http.Response, []byte) {
+	t.Helper()
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	must(t, err)
+	return response, body
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newChecker(t *testing.T, origin, prefix string) *checker {
+	t.Helper()
+	request, err := http.NewRequest(http.MethodGet, origin+prefix+"/openapi.json", nil)
+	must(t, err)
+	request.Header.Set("Authorization", "Bearer "+apiKey)
+	_, text := fetch(t, request)
+	doc, err := openapi3.NewLoader().LoadFromData(text)
+	must(t, err)
+	must(t, doc.Validate(t.Context()))
+
+	// The document leaves room for new fields; here, one that it lacks is a failure.
+	for _, schema := range doc.Components.Schemas {
+		if len(schema.Value.Properties) > 0 {
+			schema.Value.AdditionalProperties.Has = new(false)
+		}
+	}
+	return &checker{t, doc, origin + strings.TrimSuffix(doc.Servers[0].URL, "/"), apiKey, map[*openapi3.Operation]bool{}}
+}
+
+// call sends a request such as "GET /id/{id=5}?epoch=unix"; headers are names and
+// values in turn. It validates the reply, and the request too if that worked.
+func (c *checker) call(status int, line, body string, headers ...string) reply {
+	c.t.Helper()
+	method, target, _ := strings.Cut(line, " ")
+	path, _, _ := strings.Cut(target, "?")
+	values := map[string]string{}
+	if before, parameter, found := strings.Cut(path, "{"); found {
+		name, value, _ := strings.Cut(strings.TrimSuffix(parameter, "}"), "=")
+		values[name], target, path = value, strings.Replace(target, path, before+value, 1), before+"{"+name+"}"
+	}
+	item := c.doc.Paths.Value(path)
+	if item == nil || item.GetOperation(method) == nil {
+		c.t.Fatalf("the document lacks %s", line)
+	}
+	route := &routers.Route{Spec: c.doc, Path: path, PathItem: item, Method: method, Operation: item.GetOperation(method)}
+
+	request, err := http.NewRequest(method, c.base+target, strings.NewReader(body))
+	must(c.t, err)
+	request.Header.Set("Idgate-Api-Key", c.key)
+	request.Header.Set("Content-Type", "application/json")
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	response, data := fetch(c.t, request)
+	if response.StatusCode != status {
+		c.t.Fatalf("%s: got %d %.300s, want %d", line, response.StatusCode, data, status)
+	}
+
+	options := &openapi3filter.Options{IncludeResponseStatus: true, AuthenticationFunc: openapi3filter.NoopAuthenticationFunc}
+	sent := &openapi3filter.RequestValidationInput{Request: request, PathParams: values, Route: route, Options: options}
+	if status < 300 {
+		c.worked[route.Operation] = true
+		request.Body = io.NopCloser(strings.NewReader(body))
+		if err := openapi3filter.ValidateRequest(c.t.Context(), sent); err != nil {
+			c.t.Errorf("%s: %v", line, err)
+		}
+	}
+	if err := openapi3filter.ValidateResponse(c.t.Context(), &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: sent, Status: status, Header: response.Header, Body: io.NopCloser(bytes.NewReader(data)), Options: options,
+	}); err != nil {
+		c.t.Errorf("%s: %v", line, err)
+	}
+	r := reply{header: response.Header}
+	_ = json.Unmarshal(data, &r) // Not every reply is JSON.
+	return r
+}
