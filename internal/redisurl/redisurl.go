@@ -3,10 +3,12 @@ package redisurl
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strconv"
@@ -149,6 +151,10 @@ func (t *Target) Open(roots *x509.CertPool, password string, timeout time.Durati
 		}
 		o.ContextTimeoutEnabled, o.DisableIdentity, o.Protocol, o.MaxRetries, o.DialerRetries = true, true, 2, -1, 1
 		o.DialTimeout, o.ReadTimeout, o.PipelinePoolSize = cmp.Or(o.DialTimeout, limit), cmp.Or(o.ReadTimeout, limit), -1
+		// go-redis gives up on its Sentinel only if that fails twice within one
+		// DialTimeout. So each step gets less, or a frozen one would be kept for good.
+		o.Dialer = dialer(o.DialTimeout, o.TLSConfig)
+		o.DialTimeout = 3 * (o.DialTimeout + o.ReadTimeout)
 		return redis.NewFailoverClient(&o)
 	case t.cluster != nil:
 		o := *t.cluster
@@ -162,6 +168,14 @@ func (t *Target) Open(roots *x509.CertPool, password string, timeout time.Durati
 	o.ContextTimeoutEnabled, o.DisableIdentity, o.Protocol, o.MaxRetries, o.DialerRetries = true, true, 2, -1, 1
 	o.DialTimeout, o.ReadTimeout, o.PipelinePoolSize = cmp.Or(o.DialTimeout, limit), cmp.Or(o.ReadTimeout, limit), -1
 	return redis.NewClient(&o)
+}
+
+func dialer(timeout time.Duration, config *tls.Config) func(context.Context, string, string) (net.Conn, error) {
+	plain := &net.Dialer{Timeout: timeout}
+	if config == nil {
+		return plain.DialContext
+	}
+	return (&tls.Dialer{NetDialer: plain, Config: config}).DialContext
 }
 
 func noMaintenance() *maintnotifications.Config {

@@ -98,6 +98,8 @@ func serverCause(err error) string {
 	switch {
 	case isRedirect(err):
 		return "the key is on another Cluster node; a Cluster needs a redis+cluster:// URL"
+	case errors.Is(err, redis.Nil):
+		return "no Sentinel knows the URL's master_name"
 	case strings.Contains(text, "OOM "):
 		return "memory is full"
 	case redis.IsAuthError(err):

@@ -35,7 +35,7 @@ func (set *Set) Pick(ctx context.Context, home int, tried *Attempts) (*Shard, er
 	for probed := false; ; {
 		var best *Shard
 		var wait time.Duration
-		unsettled := false
+		var unsettled []*Shard
 		for i := range set.shards {
 			s := set.shards[(home+i)%len(set.shards)]
 			switch h := s.Health(); {
@@ -43,7 +43,9 @@ func (set *Set) Pick(ctx context.Context, home int, tried *Attempts) (*Shard, er
 				return nil, h.Err
 			case tried.strikes[s.Slot] >= maxStrikes:
 			case h.Err != nil:
-				unsettled = unsettled || !h.settled()
+				if best == nil && !h.settled() {
+					unsettled = append(unsettled, s)
+				}
 			case best == nil || wait > 0:
 				if left := h.Wait(); best == nil || left < wait {
 					best, wait = s, left
@@ -58,8 +60,8 @@ func (set *Set) Pick(ctx context.Context, home int, tried *Attempts) (*Shard, er
 		case best != nil:
 			// In short steps, because another shard may come back sooner.
 			err = Sleep(ctx, min(wait, 50*time.Millisecond))
-		case unsettled && !probed:
-			err, probed = set.Probe(ctx), true
+		case unsettled != nil && !probed:
+			err, probed = probeUntilOneServes(ctx, unsettled), true
 		default:
 			err = set.trouble(tried)
 		}
@@ -67,6 +69,28 @@ func (set *Set) Pick(ctx context.Context, home int, tried *Attempts) (*Shard, er
 			return nil, err
 		}
 	}
+}
+
+// probeUntilOneServes does not wait for a frozen shard when another is back.
+func probeUntilOneServes(ctx context.Context, shards []*Shard) error {
+	serves := make(chan bool, len(shards))
+	for _, s := range shards {
+		go func() {
+			<-s.Probe()
+			serves <- s.Health().Err == nil
+		}()
+	}
+	for range shards {
+		select {
+		case ok := <-serves:
+			if ok {
+				return nil
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 func (set *Set) trouble(tried *Attempts) error {

@@ -78,7 +78,19 @@ func (s *Shard) Run(ctx context.Context, call Call) (Result, error) {
 		}
 		return Result{}, s.Explain(err)
 	}
+	if result.Status() == "replica" {
+		s.hangUp(ctx)
+	}
 	return result, s.ownerRefusal(result.Reply)
+}
+
+// hangUp drops a connection to a replica, because the shard's address may lead
+// to the new primary by now. go-redis does that only after a READONLY error,
+// which this write, of nothing, brings about.
+func (s *Shard) hangUp(ctx context.Context) {
+	_ = within(ctx, s.set.Timeout, s.router.inline, func(ctx context.Context) error {
+		return s.Client.Process(ctx, once{redis.NewCmd(ctx, "hdel", s.set.StateKey(), "")})
+	})
 }
 
 // Insist is Run for a key that only this shard has. It sends the call again
