@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,13 +52,17 @@ func (e *exam) unreachable(err error) {
 	e.add(Fail, "reachable", "no: %s; check that Redis runs, and its URL, --redis-password-file and --redis-ca", detail)
 }
 
-func (e *exam) checkServer(ctx context.Context, client redis.Cmdable) bool {
+func (e *exam) checkServer(ctx context.Context, client redis.UniversalClient) bool {
 	// The first call pays for the connection, so the second is the one timed.
 	if err := client.Time(ctx).Err(); redis.IsPermissionError(err) {
 		e.add(Fail, "acl", "TIME is denied; docs/operations.md has the ACL line")
 		return false
 	} else if err != nil {
-		e.unreachable(err)
+		if redis.HasErrorPrefix(err, "unknown command") && strings.Contains(client.Info(ctx, "server").Val(), "_mode:sentinel") {
+			e.add(Fail, "role", "a Sentinel; write redis+sentinel://HOST:PORT?master_name=NAME")
+		} else {
+			e.unreachable(err)
+		}
 		return false
 	}
 	sent, began := e.set.Now(), time.Now()
@@ -70,8 +75,11 @@ func (e *exam) checkServer(ctx context.Context, client redis.Cmdable) bool {
 	e.checkTiming(trip, theirs.Sub(sent)-trip/2)
 
 	text, err := client.Info(ctx).Result()
-	if err != nil {
+	if _, refused := errors.AsType[redis.Error](err); refused {
 		e.add(Fail, "acl", "INFO is denied, and scripts need it to see a restart or failover; add +info to the ACL user (%v)", err)
+		return false
+	} else if err != nil {
+		e.unreachable(err)
 		return false
 	}
 	info := map[string]string{}
@@ -85,6 +93,9 @@ func (e *exam) checkServer(ctx context.Context, client redis.Cmdable) bool {
 	}
 	if !e.checkVersion(info) || !e.checkRole(info) {
 		return false
+	}
+	if e.Slot == 0 && e.waitReplicas > 0 && redis.IsPermissionError(client.Do(ctx, "wait", 0, 1).Err()) {
+		e.add(Fail, "acl", "WAIT is denied, so writes with a key get 503; add +wait to the ACL user")
 	}
 	e.checkDurability(info)
 	return true
@@ -127,8 +138,6 @@ func (e *exam) checkVersion(info map[string]string) bool {
 func (e *exam) checkRole(info map[string]string) bool {
 	replicas, _ := strconv.Atoi(info["connected_slaves"]) // Absent means none.
 	switch {
-	case info["redis_mode"] == "sentinel" || info["server_mode"] == "sentinel":
-		e.add(Fail, "role", "a Sentinel; write redis+sentinel://HOST:PORT?master_name=NAME")
 	case info["cluster_enabled"] == "1" && !e.shard.IsCluster():
 		e.add(Fail, "role", "a Cluster node; write redis+cluster:// in its URL")
 	case info["role"] != "master":
