@@ -1,0 +1,13 @@
+//go:build !unix
+
+package fault
+
+import (
+	"testing"
+
+	"github.com/idgate/idgate/internal/testserver"
+)
+
+func freeze(t *testing.T, _ *testserver.Process) { t.Skip("needs SIGSTOP") }
+
+func thaw(t *testing.T, _ *testserver.Process) { t.Skip("needs SIGCONT") }
