@@ -111,7 +111,18 @@
     return { text: JSON.stringify(parts), bytes };
   }
 
-  const fieldOf = (form) => form.querySelector(`input[name="${FIELD}"]`);
+  // Chromium knows a form by its first fields. If the token were still among
+  // them, Back would not restore what the person had typed.
+  function removeToken(parent) {
+    for (const field of parent.querySelectorAll("input[data-idgate-token]")) field.remove();
+  }
+
+  function addToken(form, value) {
+    removeToken(form);
+    const field = Object.assign(document.createElement("input"), { type: "hidden", name: FIELD, value });
+    field.toggleAttribute("data-idgate-token");
+    form.prepend(field); // First, so that the gateway finds it without reading an upload.
+  }
 
   function fail(form, error) {
     if (!form.dispatchEvent(new CustomEvent("idgate:error", { bubbles: true, cancelable: true, detail: error }))) return;
@@ -137,8 +148,7 @@
       // the page was left meanwhile, coming back to it must submit nothing.
       if (!free()) return;
 
-      // First, so that the gateway finds it without reading an upload.
-      form.prepend(Object.assign(fieldOf(form) ?? document.createElement("input"), { type: "hidden", name: FIELD, value: token, disabled: false }));
+      addToken(form, token);
       const going = (resumed = { form, event: null });
       try {
         HTMLFormElement.prototype.requestSubmit.call(form, button); // A field may have the name of a method.
@@ -147,8 +157,10 @@
       }
       // The page's own handlers may have changed fields.
       sent.set(form, { token, texts: [before.text, describe(form, button).text] });
+      if (going.event?.defaultPrevented !== false) return; // A handler may send the form later.
+      removeToken(form);
       // No event tells of Stop, a download or a 204, all of which keep the page.
-      if (going.event?.defaultPrevented === false) setTimeout(hold(form), 10_000 + Math.min(before.bytes / 50, 3_600_000));
+      setTimeout(hold(form), 10_000 + Math.min(before.bytes / 50, 3_600_000));
     } catch (error) {
       free();
       if (visit === sent) fail(form, error);
@@ -165,7 +177,7 @@
       return;
     }
     if ((event.submitter?.getAttribute("formmethod") ?? form.getAttribute("method"))?.toLowerCase() !== "post") {
-      fieldOf(form)?.remove(); // A token stays out of URLs.
+      removeToken(form); // A token stays out of URLs.
       return;
     }
     event.preventDefault();
@@ -179,6 +191,7 @@
   // On leaving, not on return: Firefox keeps disabled buttons even without its page cache.
   addEventListener("pagehide", () => {
     sent = new WeakMap();
+    removeToken(document);
     for (const free of busy.values()) free();
   });
 

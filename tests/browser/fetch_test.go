@@ -1,0 +1,92 @@
+package browser
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+)
+
+// post evaluates to the status of an idgate.fetch, or the name of its error.
+func post(path, options string) string {
+	return fmt.Sprintf(`idgate.fetch(%q, {method: "POST", body: "tea", %s}).then(r => r.status, e => e.name)`, path, options)
+}
+
+func TestFetch(t *testing.T) {
+	browser := startBrowser(t)
+	run := func(name string, test func(*testing.T, *shop, tab)) {
+		t.Run(name, func(t *testing.T) {
+			s := startShop(t)
+			test(t, s, open(t, browser, insecure(s.URL)))
+		})
+	}
+
+	run("a lost reply runs once, on plain http", func(t *testing.T, s *shop, p tab) {
+		p.want(`typeof crypto.randomUUID`, "undefined")
+		s.disturb("/quiet", s.loseReply, s.loseReply)
+		p.want(`idgate.fetch(new Request("/quiet", {method: "POST", body: new FormData(document.forms[0])}))
+			.then(r => [r.status, r.headers.get("Idempotent-Replayed")])`, "204,true")
+		s.wantRequests(t, "/quiet", 3)
+		s.wantOrders(t, 1)
+
+		p.want(post("/quiet", ""), "204")
+		s.wantOrders(t, 2)
+	})
+
+	run("waits for a running duplicate under the caller's key", func(t *testing.T, s *shop, p tab) {
+		resume := s.stall(t)
+		p.eval(`void (window.both = Promise.all([1, 2].map(() => ` + post("/quiet", `headers: {"Idempotency-Key": "cart-7"}`) + `)))`)
+		s.awaitRequests(t, "/quiet", 3)
+		resume()
+		p.want(`both`, "204,204")
+		s.wantOrders(t, 1)
+	})
+
+	run("retries only what is safe", func(t *testing.T, s *shop, p tab) {
+		for _, c := range []struct {
+			status  int
+			code    string
+			retried bool
+		}{
+			{409, "in_progress", true}, {429, "", true}, {502, "upstream_unreachable", true}, {503, "", true},
+			{409, "outcome_unknown", false}, {409, "token_used", false}, {410, "token_expired", false}, {422, "key_reused", false},
+			{500, "", false}, {502, "", false}, {502, "upstream_failed", false}, {504, "upstream_timeout", false},
+		} {
+			s.disturb("/quiet", refusal(c.status, c.code, ""))
+			want := fmt.Sprint(c.status, " ", c.code)
+			if c.retried {
+				want = "ran"
+			}
+			p.want(`idgate.fetch("/quiet", {method: "POST"}).then(async r => r.ok ? "ran" : r.status + " " + (await r.json()).code)`, want)
+		}
+		p.want(post("/broken", ""), "503")
+		s.wantRequests(t, "/broken", 2) // The second reply is a stored one.
+	})
+
+	run("gives up", func(t *testing.T, s *shop, p tab) {
+		s.disturb("/quiet", slices.Repeat([]http.HandlerFunc{refusal(503, "", "0")}, 9)...)
+		p.want(post("/quiet", "retries: 2"), "503")
+		s.wantRequests(t, "/quiet", 3)
+		s.disturb("/quiet", s.loseReply, s.loseReply)
+		p.want(post("/quiet", "retries: 1"), "TypeError")
+		for _, long := range []string{"31", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)} {
+			s.disturb("/quiet", refusal(429, "", long))
+			p.want(post("/quiet", ""), "429")
+		}
+		for _, bad := range []string{"retries: Infinity", "retries: -1", `mode: "no-cors"`} {
+			p.want(post("/quiet", bad), "TypeError")
+		}
+		s.wantRequests(t, "/quiet", 7)
+	})
+
+	run("waits as told, until aborted", func(t *testing.T, s *shop, p tab) {
+		s.disturb("/quiet", refusal(429, "", "25"))
+		p.eval(`void (window.setTimeout = (_, ms) => window.waiting = ms, window.user = new AbortController)`)
+		p.eval(`void (window.result = ` + post("/quiet", "signal: user.signal") + `)`)
+		p.await(`window.waiting`)
+		p.want(`(user.abort(), [waiting, await result])`, "25000,AbortError")
+		p.want(post("/quiet", "signal: user.signal"), "AbortError")
+		s.wantRequests(t, "/quiet", 1)
+	})
+}

@@ -1,0 +1,171 @@
+package browser
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/idgate/idgate/internal/testserver"
+)
+
+const prefix = "/_gate"
+
+// shop is a backend with no defence of its own, behind a gateway, behind an
+// edge where a test can see and disturb what the browser sends.
+type shop struct {
+	URL     string // Of the edge.
+	gateway *testserver.Gateway
+	forward http.Handler
+
+	mu      sync.Mutex
+	page    string
+	orders  []string // The body of each.
+	seen    map[string][]http.Header
+	faults  map[string][]http.HandlerFunc
+	stalled chan struct{}
+}
+
+const checkout = `<script src="/_gate/idgate.js"></script>
+	<form data-idgate method="post" action="/orders">
+		<input name="item" value="tea">
+		<button id="buy" name="do" value="buy">Buy</button>
+		<button id="gift" name="do" value="gift" formaction="/scoped">Gift</button>
+		<button id="save" name="do" value="save" formaction="/quiet">Save</button>
+		<button id="search" formmethod="get" formaction="/">Search</button>
+		<button id="off" disabled>Off</button>
+	</form>`
+
+func startShop(t *testing.T, flags ...string) *shop {
+	t.Helper()
+	s := &shop{page: checkout, seen: map[string][]http.Header{}, faults: map[string][]http.HandlerFunc{}}
+	backend := httptest.NewServer(http.HandlerFunc(s.serve))
+	t.Cleanup(backend.Close)
+	rules := filepath.Join(t.TempDir(), "idgate.yaml")
+	must(t, os.WriteFile(rules, []byte("routes:\n  - match: POST /scoped\n    scope: gifts\n"), 0o600))
+	s.gateway = testserver.StartGateway(t, append(flags, "--upstream", backend.URL, "--api-prefix", prefix, "--config", rules)...)
+
+	target, err := url.Parse(s.gateway.URL)
+	must(t, err)
+	s.forward = httputil.NewSingleHostReverseProxy(target)
+	edge := httptest.NewServer(http.HandlerFunc(s.edge))
+	t.Cleanup(edge.Close)
+	s.URL = edge.URL
+	return s
+}
+
+func (s *shop) serve(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "text/html")
+	body, _ := io.ReadAll(r.Body) // A short body fails the test that looks at it.
+	s.mu.Lock()
+	if r.Method == http.MethodPost {
+		s.orders = append(s.orders, string(body))
+	}
+	page, number, stalled := s.page, len(s.orders), s.stalled
+	s.mu.Unlock()
+
+	if r.Method == http.MethodPost && stalled != nil {
+		<-stalled
+	}
+	switch {
+	case r.URL.Path == "/quiet":
+		w.WriteHeader(http.StatusNoContent)
+	case r.URL.Path == "/broken":
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case r.Method == http.MethodPost:
+		http.Redirect(w, r, fmt.Sprint("/done?", number), http.StatusSeeOther)
+	case r.URL.Path == "/done":
+		fmt.Fprintf(w, "<h1>Order %s</h1>", r.URL.Query().Encode())
+	default:
+		fmt.Fprint(w, `<!doctype html><script>onpageshow = e => window.cached = e.persisted</script>`, page)
+	}
+}
+
+func (s *shop) edge(w http.ResponseWriter, r *http.Request) {
+	next, path := s.forward, r.URL.Path
+	s.mu.Lock()
+	s.seen[path] = append(s.seen[path], r.Header.Clone())
+	if faults := s.faults[path]; len(faults) > 0 {
+		next, s.faults[path] = faults[0], faults[1:]
+	}
+	s.mu.Unlock()
+	next.ServeHTTP(w, r)
+}
+
+func (s *shop) show(page string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.page = page
+}
+
+// disturb gives each of the next requests for path to one of faults.
+func (s *shop) disturb(path string, faults ...http.HandlerFunc) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults[path] = faults
+}
+
+// stall keeps the backend from answering writes until resume is called.
+func (s *shop) stall(t *testing.T) (resume func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stalled = make(chan struct{})
+	resume = sync.OnceFunc(func() { close(s.stalled) })
+	t.Cleanup(resume)
+	return resume
+}
+
+func (s *shop) requests(path string) []http.Header {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.seen[path])
+}
+
+func (s *shop) awaitRequests(t *testing.T, path string, n int) {
+	t.Helper()
+	testserver.Eventually(t, fmt.Sprint(n, " requests for ", path), func() bool { return len(s.requests(path)) >= n })
+}
+
+func (s *shop) wantRequests(t *testing.T, path string, n int) {
+	t.Helper()
+	if got := len(s.requests(path)); got != n {
+		t.Fatalf("%d requests for %s, want %d", got, path, n)
+	}
+}
+
+func (s *shop) wantOrders(t *testing.T, n int) []string {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.orders) != n {
+		t.Fatalf("the backend has the orders %q, want %d", s.orders, n)
+	}
+	return slices.Clone(s.orders)
+}
+
+// loseReply lets the write run, and garbles its reply into a network error.
+// After a mere cut, Chromium may send the request again by itself.
+func (s *shop) loseReply(w http.ResponseWriter, r *http.Request) {
+	s.forward.ServeHTTP(httptest.NewRecorder(), r)
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(err)
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n")
+}
+
+func refusal(status int, code, retryAfter string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", retryAfter)
+		w.WriteHeader(status)
+		fmt.Fprintf(w, `{"code":%q,"detail":"refused by the test"}`, code)
+	}
+}
