@@ -146,7 +146,7 @@ func multipartDigest(data []byte, boundary string) string {
 	buffer := make([]byte, 4<<10)
 	for count := 0; ; count++ {
 		part, err := parts.NextRawPart()
-		if err == io.EOF && count > 0 { //nolint:errorlint // A wrapped EOF is a body that was cut.
+		if err == io.EOF && count > 0 { // A wrapped EOF is a body that was cut.
 			return "m" + string(all.Sum(nil))
 		}
 		if err != nil {
