@@ -9,14 +9,22 @@ import (
 // drives a partition's cursor ahead of the clock. Just after it, the other,
 // which has no floor there to protect it, asks for the same partition.
 func loseData(a, b *gateway, partition int, fault func()) {
+	a.of.t.Helper()
 	burst := func(g *gateway) {
-		for range 3 {
-			g.until("", func() call { return g.ids(partition, 10_000) })
-		}
+		g.until("", func() call { return g.ids(partition, 1) })
+		atOnce(3, func() call { return g.ids(partition, 10_000) })
 	}
 	burst(a)
+	lost := time.Now()
 	fault()
+	first := b.until("", func() call { return b.ids(partition, 10_000) })
 	burst(b)
+
+	// A busy machine may let the clock pass the lost cursor, and so hide a
+	// repeat. This holds wherever the cursor might have been.
+	if early := lost.Add(2*skew).UnixMilli() - unixMsOf(first.ids[0]); early > 0 {
+		a.of.t.Errorf("an ID is %d ms inside the time that a lost cursor can have covered", early)
+	}
 }
 
 func TestKillAndEmptyRestart(t *testing.T) {
