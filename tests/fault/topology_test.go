@@ -228,12 +228,18 @@ func (c *cluster) awaitRoles() {
 	c.replica.catchUp(c.primaries[0])
 }
 
+// startMember starts a Cluster node. Before Redis 7 its bus is always 10000
+// ports up, so that port is claimed as testserver.Port claims one, and must
+// also lie below those of outgoing connections.
 func (s site) startMember(t *testing.T) *node {
 	for {
 		n := s.prepare(t, "--cluster-enabled", "yes", "--cluster-replica-validity-factor", "0")
-		// The bus is always 10000 ports up before Redis 7.
-		if bus, err := net.Listen("tcp", testserver.Addr(n.Port+10000)); err == nil {
-			bus.Close()
+		bus := n.Port + 10000
+		if bus >= 32768 {
+			continue
+		}
+		if claim, err := net.ListenPacket("udp", testserver.Addr(bus)); err == nil {
+			t.Cleanup(func() { claim.Close() })
 			n.restart()
 			return n
 		}
