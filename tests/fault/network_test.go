@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"crypto/rand"
 	"testing"
 	"time"
 
@@ -41,7 +42,10 @@ func TestReplyLost(t *testing.T) {
 	}
 	for script, prefix := range map[string]string{"id_reserve.lua": stateKey, "token_issue.lua": "idgate:t:", "run_finish.lua": "idgate:k:"} {
 		r.set(cutReply, 5, script, prefix)
-		testserver.Eventually(t, "five lost replies of "+script, func() bool { return r.caught() == 5 })
+		testserver.Eventually(t, "five lost replies of "+script, func() bool {
+			a.write(rand.Text()) // The load's keys mostly go to the gateway with no relay.
+			return r.caught() == 5
+		})
 	}
 	l.finish()
 }
