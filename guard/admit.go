@@ -104,10 +104,10 @@ func (q *request) terms(salt, caller string, ttl time.Duration) (record.Terms, e
 	switch {
 	case business:
 	case caller != "":
-		terms.Caller = digest(salt, caller)
+		terms.Caller = record.Digest(salt, caller)
 	default:
 		authorization, apiKey, cookie := credentials(q.r.Header)
-		terms.Caller = digest(salt, authorization, apiKey, cookie)
+		terms.Caller = record.Digest(salt, authorization, apiKey, cookie)
 	}
 
 	switch {
@@ -116,16 +116,11 @@ func (q *request) terms(salt, caller string, ttl time.Duration) (record.Terms, e
 		if err != nil {
 			return terms, err
 		}
-		terms.Request = digest(q.r.Method, q.r.URL.Path, q.r.URL.RawQuery, body)
+		terms.Request = record.Digest(q.r.Method, q.r.URL.Path, q.r.URL.RawQuery, body)
 	case !business:
-		terms.Request = digest(q.r.Method, q.r.URL.Path)
+		terms.Request = record.Digest(q.r.Method, q.r.URL.Path)
 	}
 	return terms, nil
-}
-
-func digest(parts ...string) string {
-	sum := record.Digest(parts...)
-	return string(sum[:])
 }
 
 // patiently repeats ask while another attempt is running, for as long as the

@@ -89,12 +89,12 @@ func TestNamesAndDigestsOfStorageFormat1(t *testing.T) {
 	post(handler, "/uploads?q=1", "a=1", "Idempotency-Key", "k", "X-User", "ann")
 	post(handler, "/shops/7/hooks", `{"id":1}`, "X-Shop", "a:b")
 	for name, want := range map[string]string{
-		"idgate:k:m8eG5V52EA3SfjAw8ER3TA": "421b0a6ec8c4e2cc41511cab66147caf 4531745f2c9e20a40d8d7412ff338d25 f",
-		"idgate:k:DYy4al6PsIti-63GgAqn1w": "5b326809d7b96f08d2fd0548426a7f8d 108b96ab226b623934fdb15245635190 f",
-		"idgate:k:r89nWq0swvfJv6jpctNeIg": "  f",
+		"idgate:k:m8eG5V52EA3SfjAw8ER3TA": "QhsKbsjE4sxBURyrZhR8rw RTF0XyyeIKQNjXQS_zONJQ",
+		"idgate:k:DYy4al6PsIti-63GgAqn1w": "WzJoCde5bwjS_QVIQmp_jQ EIuWqyJrYjk0_bFSRWNRkA",
+		"idgate:k:r89nWq0swvfJv6jpctNeIg": " ",
 	} {
-		record := env.Redis.HGetAll(t.Context(), name).Val()
-		if got := fmt.Sprintf("%x %x %s", record["caller"], record["request"], record["pin"]); got != want {
+		fields := strings.Split(env.Redis.Get(t.Context(), name).Val()+":::::::", ":")
+		if got := fields[3] + " " + fields[4]; fields[1] != "done" || got != want {
 			t.Errorf("%s has %q, want %q", name, got, want)
 		}
 	}

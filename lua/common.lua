@@ -42,14 +42,14 @@ end
 --   {'done', id, reply}    reply is '' when it was not stored
 --   {'running', id}
 --   {'unknown', id}        the lease has lapsed
-local function duplicate(now, id, same_caller, same_request, reply, lease)
+local function duplicate(id, same_caller, same_request, reply, lease_left)
   if not same_caller then
     return {'other_caller', id}
   elseif not same_request then
     return {'other_request', id}
   elseif reply then
     return {'done', id, reply}
-  elseif tonumber(lease) > now then
+  elseif lease_left > 0 then
     return {'running', id}
   end
   return {'unknown', id}

@@ -11,17 +11,17 @@
 --   {'lost'}  this attempt does not hold the record
 local key, attempt, id, ttl = KEYS[1], ARGV[1], ARGV[2], ARGV[3]
 
-local record = redis.call('HMGET', key, 'id', 'attempt', 'barred')
-local barred = with_barred(record[3], attempt)
-local held = record[2] == attempt
-if record[1] and not held then
-  redis.call('HSET', key, 'barred', barred)
+local record = read_key(key) or {state = 'released', id = id, pin = ''}
+if record.state == 'done' then
+  return {'lost'} -- No claim can take it any more.
+end
+record.barred = with_barred(record.barred, attempt)
+local held = record.attempt == attempt
+if not held and record.state ~= 'released' then
+  write_key(key, record, record.left)
   return {'lost'}
 end
 
-if held then
-  redis.call('HDEL', key, 'attempt', 'lease', 'caller', 'request', 'reply')
-end
-redis.call('HSET', key, 'id', record[1] or id, 'barred', barred, 'keep', int(clock() + ttl))
-redis.call('PEXPIRE', key, ttl)
+record.attempt, record.state, record.caller, record.request, record.ttl = '', 'released', '', '', ttl
+write_key(key, record, tonumber(ttl))
 return {held and 'ok' or 'lost'}

@@ -8,8 +8,8 @@ package lua
 
 import "embed"
 
-// Files holds the scripts. Those that answer with a status word run with
-// common.lua in front of them.
+// Files holds the scripts. Most run with common.lua in front of them, and
+// those of keys with key_common.lua too.
 //
 //go:embed *.lua
 var Files embed.FS

@@ -2,7 +2,10 @@ package lua_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
+
+	"github.com/idgate/idgate/internal/testserver"
 )
 
 const (
@@ -14,7 +17,7 @@ const (
 )
 
 func TestToken(t *testing.T) {
-	onBoth(t, []string{"token_issue", "token_spend", "token_release", "token_status"}, func(b *bench) {
+	onBoth(t, []string{"token_issue", "token_spend", "token_release", "token_status", "token_renew", "token_finish"}, func(b *bench) {
 		b.want("expired", "token_spend", first, "pay")
 		b.want("expired", "token_status")
 		b.want("lost", "token_release", first)
@@ -56,12 +59,13 @@ func TestToken(t *testing.T) {
 		replay("other_caller "+id, other, "you", "req", 0)
 		replay("other_request "+id, other, "me", "changed", 0)
 		replay("running "+id, other, "me", "req", 1)
-		b.want("ok", "run_renew", fourth, 0, hour)
+		b.want("ok", "token_renew", fourth, 0, hour)
 		replay("unknown "+id, other, "me", "req", 0)
 		replay("retry "+id, other, "me", "req", 1)
-		b.want("lost", "run_finish", fourth, hour, "late")
-		b.want("ok", "run_finish", other, 1, "reply")
+		b.want("lost", "token_finish", fourth, hour, "late")
+		b.want("ok", "token_finish", other, 1, "reply")
 		b.wantTTL(hour)
+		b.want("lost", "token_renew", other, lease, hour)
 		replay("done "+id+" reply", "attempt-00000006", "me", "req", 0)
 
 		b.set("keep", b.now())
@@ -70,15 +74,25 @@ func TestToken(t *testing.T) {
 	})
 }
 
+func (b *bench) keyRecord(attempt, state, id, caller, request, pin, reply string) string {
+	return fmt.Sprintf("%s:%s:%s:%s:%s:%d:%d:%s::%s", attempt, state, id, caller, request, hour, b.now()+9*hour, pin, reply)
+}
+
 func TestKey(t *testing.T) {
-	onBoth(t, []string{"key_claim", "key_release", "key_show", "key_forget", "run_renew", "run_finish"}, func(b *bench) {
+	onBoth(t, []string{"key_claim", "key_release", "key_show", "key_forget", "key_renew", "key_finish"}, func(b *bench) {
 		claim := func(expected, attempt, proposed, caller, request string, retry int, pin string) {
 			b.Helper()
-			b.want(expected, "key_claim", attempt, proposed, lease, hour, caller, request, retry, pin)
+			b.want(expected, "key_claim", b.keyRecord(attempt, "running", proposed, caller, request, pin, ""), lease+hour, retry)
 		}
+		finish := func(expected, attempt, reply string) {
+			b.Helper()
+			b.want(expected, "key_finish", b.keyRecord(attempt, "done", id, "you", "changed", "", reply), 2*hour)
+		}
+		lapse := func() { b.do("PEXPIRE", key, hour) }
 		b.want("missing", "key_show")
 		b.want("missing", "key_forget")
-		b.want("lost", "run_renew", first, lease, hour)
+		b.want("lost", "key_renew", first, lease)
+		finish("lost", first, "gone")
 
 		claim("ok "+id, first, id, "me", "req", 0, "")
 		b.wantTTL(lease + hour)
@@ -87,9 +101,9 @@ func TestKey(t *testing.T) {
 		claim("other_caller "+id, second, "2", "you", "changed", 0, "")
 		claim("other_request "+id, second, "2", "me", "changed", 0, "")
 		b.want("running "+id+" * -", "key_show")
-		b.want("lost", "run_renew", second, lease, hour)
-		b.want("lost", "run_finish", second, hour, "theirs")
-		b.want("ok", "run_renew", first, 2*lease, hour)
+		b.want("lost", "key_renew", second, lease)
+		finish("lost", second, "theirs")
+		b.want("ok", "key_renew", first, 2*lease)
 		b.wantTTL(2*lease + hour)
 
 		// A release keeps the ID, and frees the key for any request.
@@ -99,31 +113,33 @@ func TestKey(t *testing.T) {
 		claim("barred", first, "2", "me", "req", 0, "")
 		claim("ok "+id, second, "2", "you", "changed", 0, "")
 		b.want("lost", "key_release", first, "2", hour)
+		b.wantTTL(lease + hour)
 
-		b.set("lease", b.now())
+		lapse()
 		b.want("unknown "+id+" * -", "key_show")
 		claim("unknown "+id, third, "3", "you", "changed", 0, "")
 		claim("retry "+id, third, "3", "you", "changed", 1, "p3")
-		b.want("lost", "run_finish", second, hour, "late")
+		finish("lost", second, "late")
 		b.want("lost", "key_release", second, "2", hour)
-		b.set("lease", b.now())
-		b.want("ok", "run_finish", third, 2*hour, "reply") // Late, but still its own.
+		lapse()
+		finish("ok", third, "a:b\x00:c") // Late, but still its own.
 		b.wantTTL(2 * hour)
-		b.want("lost", "run_renew", third, lease, hour)
+		b.want("lost", "key_renew", third, lease)
+		b.want("lost", "key_release", third, "2", hour)
 		claim("ok "+id, third, "3", "you", "changed", 0, "")
-		claim("done "+id+" reply", fourth, "4", "you", "changed", 1, "")
-		b.want("done "+id+" * reply", "key_show")
-
-		b.set("keep", b.now())
-		b.want("missing", "key_show")
-		claim("ok 4", fourth, "4", "me", "req", 0, "p4")
-		claim("running 4", first, "1", "me", "req", 0, "p4")
+		claim("done "+id+" a:b\x00:c", fourth, "4", "you", "changed", 1, "")
+		b.want("done "+id+" * a:b\x00:c", "key_show")
+		b.want("ok", "key_forget")
 
 		// Only an ID that is tied to something else is replaced.
+		claim("ok 4", fourth, "4", "me", "req", 0, "p4")
 		b.want("ok", "key_release", fourth, "4", hour)
 		claim("ok 4", first, "5", "me", "req", 0, "p4")
 		b.want("ok", "key_release", first, "4", hour)
 		claim("ok 6", second, "6", "me", "req", 0, "p6")
+		b.want("ok", "key_renew", second, 0)
+		b.want("lost", "key_renew", second, lease) // A late renewal revives nothing.
+		claim("unknown 6", third, "7", "me", "req", 0, "")
 		b.want("ok", "key_forget")
 
 		// A release that overtakes its claim bars it.
@@ -135,8 +151,34 @@ func TestKey(t *testing.T) {
 		for i := range 20 {
 			b.want("lost", "key_release", fmt.Sprintf("stranger-%07d", i), "7", hour)
 		}
-		if barred := b.field("barred"); len(barred) != 4*16 {
-			b.Fatalf("barred has grown to %q", barred)
+		if record := b.client.Get(b.Context(), key).Val(); strings.Count(record, "stranger") != 4 {
+			b.Fatalf("the record has grown to %q", record)
 		}
 	})
+}
+
+// A gateway's wrong clock must not end a record on a real server, while on
+// miniredis nothing else would.
+func TestKeyExpiryByClockOnlyOnMiniredis(t *testing.T) {
+	onBoth(t, nil, func(b *bench) {
+		b.do("SET", key, first+":done:7:::1000:1:::reply", "PX", hour)
+		if strings.HasSuffix(b.Name(), "miniredis") {
+			b.want("missing", "key_show")
+		} else {
+			b.want("done 7 * reply", "key_show")
+		}
+	})
+}
+
+func TestRunningWritesEndWhenMemoryIsFull(t *testing.T) {
+	b := &bench{T: t, client: testserver.StartRedis(t).Client(t), seen: map[string][]string{}}
+	running := b.keyRecord(first, "running", id, "", "", "", "")
+	for script, args := range map[string][]any{
+		"key_renew": {first, lease}, "key_release": {first, id, hour}, "key_finish": {b.keyRecord(first, "done", id, "", "", "", "reply"), hour},
+	} {
+		b.do("CONFIG", "SET", "maxmemory", 0)
+		b.do("SET", key, running, "PX", lease+hour)
+		b.do("CONFIG", "SET", "maxmemory", 1)
+		b.want("ok", script, args...)
+	}
 }

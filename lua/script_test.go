@@ -33,7 +33,7 @@ func source(t *testing.T, name string) string {
 	return string(text)
 }
 
-var documentedReply = regexp.MustCompile(`(?m)^--   \{'(\w+)'`)
+var documentedReply = regexp.MustCompile(`(?m)^--   \{?'(\w+)'`)
 
 // onBoth runs test on miniredis and on Redis, and fails if it has not drawn
 // every reply that the named scripts document.
@@ -54,9 +54,13 @@ func onBoth(t *testing.T, scripts []string, test func(b *bench)) {
 // want runs a script, whose reply must be the words of expected; * is any word.
 func (b *bench) want(expected, script string, args ...any) []string {
 	b.Helper()
-	reply, err := b.client.Eval(b.Context(), source(b.T, "common")+source(b.T, script), []string{key}, args...).Slice()
+	value, err := b.client.Eval(b.Context(), source(b.T, "common")+source(b.T, "key_common")+source(b.T, script), []string{key}, args...).Result()
 	if err != nil {
 		b.Fatalf("%s: %v", script, err)
+	}
+	reply, isList := value.([]any)
+	if !isList {
+		reply = []any{value}
 	}
 	words := make([]string, len(reply))
 	for i, element := range reply {

@@ -8,7 +8,8 @@
 local key = KEYS[1]
 -- HSET is the first write, so that full memory shows.
 for _, command in ipairs({
-  {'HGET', key, 'x'}, {'HMGET', key, 'x'}, {'HSET', key, 'x', '1'}, {'HDEL', key, 'x'}, {'PEXPIRE', key, '1'}, {'DEL', key},
+  {'HGET', key, 'x'}, {'HMGET', key, 'x'}, {'HSET', key, 'x', '1'}, {'HDEL', key, 'x'},
+  {'SET', key, '1', 'PX', '1000'}, {'GET', key}, {'PTTL', key}, {'PEXPIRE', key, '1'}, {'DEL', key},
 }) do
   local reply = redis.pcall(unpack(command))
   if type(reply) == 'table' and reply.err then

@@ -38,7 +38,7 @@ if not live then
     return {'used', id}
   end
   local run = redis.call('HMGET', key, 'caller', 'request', 'reply', 'lease')
-  local reply = duplicate(now, id, run[1] == ARGV[5], run[2] == ARGV[6], run[3], run[4])
+  local reply = duplicate(id, run[1] == ARGV[5], run[2] == ARGV[6], run[3], (run[4] or 0) - now)
   if reply[1] ~= 'unknown' or ARGV[7] ~= '1' then
     return reply
   end

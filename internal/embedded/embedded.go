@@ -18,7 +18,7 @@ const maxBytes = 256 << 20
 
 const fullMessage = "the embedded store is full; wait for records to expire, raise --embedded-max-records, or use --redis"
 
-// Store holds everything in memory until it is closed. Every key is a hash.
+// Store holds everything in memory until it is closed.
 type Store struct {
 	maxRecords int
 	client     *redis.Client
@@ -76,7 +76,10 @@ func (s *Store) account(peer *server.Peer, command string, args ...string) (hand
 	key := args[0]
 	r, known := s.records[key]
 	switch command {
-	case "HSET":
+	case "HSET", "SET":
+		if command == "SET" && known && strings.EqualFold(args[2], "nx") {
+			return false
+		}
 		if !known && (len(s.records) >= s.maxRecords || s.bytes >= maxBytes) {
 			peer.WriteError(fullMessage)
 			return true
@@ -88,12 +91,14 @@ func (s *Store) account(peer *server.Peer, command string, args ...string) (hand
 		}
 		s.bytes += max(size-r.bytes, 0)
 		r.bytes = max(size, r.bytes)
+		if command == "SET" {
+			r.expires = after(args[len(args)-1])
+		}
 	case "PEXPIRE":
-		ms, _ := strconv.ParseInt(args[1], 10, 64) // miniredis refuses a bad one.
-		r.expires = time.Now().Add(time.Duration(ms) * time.Millisecond)
 		if !known {
 			return false
 		}
+		r.expires = after(args[1])
 	case "DEL":
 		s.forget(key)
 		return false
@@ -102,6 +107,11 @@ func (s *Store) account(peer *server.Peer, command string, args ...string) (hand
 	}
 	s.records[key] = r
 	return false
+}
+
+func after(milliseconds string) time.Time {
+	ms, _ := strconv.ParseInt(milliseconds, 10, 64) // miniredis refuses a bad one.
+	return time.Now().Add(time.Duration(ms) * time.Millisecond)
 }
 
 // isRecord recognises the key of a token or of a key: kind, colon, digest.
@@ -145,7 +155,12 @@ func (s *Store) replace() {
 	old, fresh := s.redis, s.start()
 	var pairs []string
 	for _, key := range old.Keys() {
-		fields, _ := old.HKeys(key) // It exists, and is a hash.
+		if text, err := old.Get(key); err == nil {
+			_ = fresh.Set(key, text) // The key is new there.
+			fresh.SetTTL(key, old.TTL(key))
+			continue
+		}
+		fields, _ := old.HKeys(key) // What is no string is a hash.
 		pairs = pairs[:0]
 		for _, field := range fields {
 			pairs = append(pairs, field, old.HGet(key, field))

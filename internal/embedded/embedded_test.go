@@ -46,9 +46,14 @@ func TestFullStoreRefusesNewRecordsUntilSomeExpire(t *testing.T) {
 		t.Fatalf("a full store must still spend: %v", err)
 	}
 
+	s.maxRecords++
+	s.Client().Do(t.Context(), "SET", recordKey(1), "a key", "PX", 3_600_000)
 	s.mu.Lock()
 	s.replace()
 	s.mu.Unlock()
+	if text, ttl := s.Client().Do(t.Context(), "GET", recordKey(1)).Val(), s.redis.TTL(recordKey(1)); text != "a key" || ttl != time.Hour {
+		t.Errorf("in the next miniredis, a key is %q for %v", text, ttl)
+	}
 	for i, want := range []error{token.ErrUsed, nil} {
 		if _, err := tokens.Consume(t.Context(), issued[i].Value, ""); !errors.Is(err, want) {
 			t.Errorf("in the next miniredis, token %d gave %v", i, err)
@@ -79,10 +84,9 @@ func TestStoredBytesAreBounded(t *testing.T) {
 	s, _ := open(t, 100_000)
 	reply := strings.Repeat("x", 1<<20)
 	for i := range maxBytes>>20 + 1 {
-		if err := s.Client().Do(t.Context(), "HSET", recordKey(i), "reply", reply).Err(); (err != nil) != (i == maxBytes>>20) {
+		if err := s.Client().Do(t.Context(), "SET", recordKey(i), reply, "PX", 3_600_000).Err(); (err != nil) != (i == maxBytes>>20) {
 			t.Fatalf("reply %d gave %v", i, err)
 		}
-		s.Client().Do(t.Context(), "PEXPIRE", recordKey(i), 3_600_000)
 	}
 }
 

@@ -9,11 +9,6 @@ import (
 	"github.com/idgate/idgate/redisid"
 )
 
-var (
-	renewScript  = shard.NewScript("run_renew.lua")
-	finishScript = shard.NewScript("run_finish.lua")
-)
-
 // What Redis did not take is sent again in the background, within these bounds.
 const (
 	retryFor     = time.Minute
@@ -22,16 +17,23 @@ const (
 	retryMinimum = 16 << 10 // Charged for each call's goroutine.
 )
 
+// kind makes the calls that differ between a token's record and a key's.
+type kind interface {
+	renew(a *Attempt, lease time.Duration) shard.Call
+	finish(a *Attempt, reply []byte) shard.Call
+	release(a *Attempt) shard.Call
+}
+
 // Attempt is one request's hold on a record. Its random name lets a script
 // that is sent twice recognise its own work, and keeps a late finisher off
 // another attempt's record. It ends with Finish, Release or Abandon.
 type Attempt struct {
-	store         *Store
-	shard         *shard.Shard
-	key, name     string
-	releaseScript *shard.Script
-	id            redisid.ID
-	lease, ttl    time.Duration // Zero for a token whose reply is not stored.
+	store     *Store
+	shard     *shard.Shard
+	kind      kind
+	key, name string
+	id        redisid.ID
+	terms     Terms // Zero for a token whose reply is not stored.
 	// keepDoubt is set when an earlier attempt may have run. A release would
 	// say that none did, so it leaves the outcome unknown instead.
 	keepDoubt bool
@@ -41,52 +43,52 @@ type Attempt struct {
 	ended   bool
 }
 
-func (s *Store) newAttempt(home *shard.Shard, key string, releaseScript *shard.Script) *Attempt {
-	return &Attempt{store: s, shard: home, key: key, name: randomText(12), releaseScript: releaseScript}
+func (s *Store) newAttempt(home *shard.Shard, key string, kind kind, terms Terms) *Attempt {
+	return &Attempt{store: s, shard: home, kind: kind, key: key, name: randomText(12), terms: terms, keepDoubt: terms.RetryUnknown}
 }
 
 // begin sends a spend or a claim. If that may have happened without an
 // answer, the write will not run, so the attempt is released.
-func (a *Attempt) begin(ctx context.Context, call shard.Call) (shard.Result, error) {
-	if err := ctx.Err(); err != nil {
+func (a *Attempt) begin(ctx context.Context, call shard.Call, sentBefore bool) (shard.Result, error) {
+	if err := ctx.Err(); err != nil && !sentBefore {
 		return shard.Result{}, err
 	}
 	result, err := a.shard.Insist(ctx, call)
-	if err != nil && shard.MayHaveRun(err) {
+	if err != nil && (sentBefore || shard.MayHaveRun(err)) {
 		a.retryLater(a.releaseCall(), 0)
 	}
 	return result, err
 }
 
 // Leased reports whether the attempt is expected to store a reply.
-func (a *Attempt) Leased() bool { return a.lease > 0 }
+func (a *Attempt) Leased() bool { return a.terms.Lease > 0 }
 
 // Hold renews the lease until the attempt ends.
 func (a *Attempt) Hold() {
 	if a.Leased() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.renewal = time.AfterFunc(a.lease/3, a.renew)
+		a.renewal = time.AfterFunc(a.terms.Lease/3, a.renew)
 	}
 }
 
 func (a *Attempt) renew() {
-	result, err := a.shard.Insist(context.Background(), a.renewCall(a.lease))
+	result, err := a.shard.Insist(context.Background(), a.kind.renew(a, a.terms.Lease))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
 	case a.ended:
 	case err != nil:
-		a.renewal.Reset(min(a.lease/3, retryEvery))
+		a.renewal.Reset(min(a.terms.Lease/3, retryEvery))
 	case result.Status() == "ok":
-		a.renewal.Reset(a.lease / 3)
+		a.renewal.Reset(a.terms.Lease / 3)
 	}
 }
 
 // Finish stores the reply; an empty one means that the write ran and cannot be replayed.
 func (a *Attempt) Finish(ctx context.Context, reply []byte) {
 	if a.Leased() {
-		a.end(ctx, shard.Call{Script: finishScript, Key: a.key, Args: []any{a.name, a.ttl.Milliseconds(), reply}}, len(reply))
+		a.end(ctx, a.kind.finish(a, reply), len(reply))
 	}
 }
 
@@ -96,19 +98,15 @@ func (a *Attempt) Release(ctx context.Context) { a.end(ctx, a.releaseCall(), 0) 
 // Abandon ends the lease at once, because nobody knows whether the write ran.
 func (a *Attempt) Abandon(ctx context.Context) {
 	if a.Leased() {
-		a.end(ctx, a.renewCall(0), 0)
+		a.end(ctx, a.kind.renew(a, 0), 0)
 	}
-}
-
-func (a *Attempt) renewCall(lease time.Duration) shard.Call {
-	return shard.Call{Script: renewScript, Key: a.key, Args: []any{a.name, lease.Milliseconds(), a.ttl.Milliseconds()}}
 }
 
 func (a *Attempt) releaseCall() shard.Call {
 	if a.keepDoubt {
-		return a.renewCall(0)
+		return a.kind.renew(a, 0)
 	}
-	return shard.Call{Script: a.releaseScript, Key: a.key, Args: []any{a.name, int64(a.id), a.ttl.Milliseconds()}}
+	return a.kind.release(a)
 }
 
 func (a *Attempt) end(ctx context.Context, call shard.Call, size int) {

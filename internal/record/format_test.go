@@ -25,8 +25,7 @@ func TestFormat1Opens(t *testing.T) {
 	env.Redis.HSet(ctx, "idgate:ids", "format", "1", "epoch", "0", "skew", "500", "slot", "0",
 		"owner", "miniredis", "generation", "1", "since", "1", "ready", "2", "free", "5:9", "p53", "5:9")
 	env.Redis.HSet(ctx, "idgate:t:3lapImsHDaGsyVWIM_AOXQ", "live", "1", "id", "41", "owner", "miniredis", "expires", far, "scope", "pay")
-	env.Redis.HSet(ctx, "idgate:k:AfwfV_4bj3GX-0HPSVQWbA", "id", "42", "attempt", "AAAAAAAAAAAAAAAA", "keep", far,
-		"caller", "c", "request", "r", "pin", "", "reply", storedReply)
+	env.Redis.Set(ctx, "idgate:k:AfwfV_4bj3GX-0HPSVQWbA", "AAAAAAAAAAAAAAAA:done:42:c:r:3600000:"+far+":::"+storedReply, time.Hour)
 
 	if id, err := env.IDs.Partition(53).Next(ctx); err != nil || id.Seq()>>6 != 1 {
 		t.Errorf("the state gave %d, %v", id, err)

@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/idgate/idgate/internal/problem"
@@ -10,10 +11,12 @@ import (
 )
 
 var (
-	claimScript      = shard.NewScript("key_claim.lua")
-	releaseKeyScript = shard.NewScript("key_release.lua")
-	showScript       = shard.NewScript("key_show.lua")
-	forgetScript     = shard.NewScript("key_forget.lua")
+	claimScript      = shard.NewScript("key_common.lua", "key_claim.lua")
+	renewKeyScript   = shard.NewScript("key_common.lua", "key_renew.lua")
+	releaseKeyScript = shard.NewScript("key_common.lua", "key_release.lua")
+	showScript       = shard.NewScript("key_common.lua", "key_show.lua")
+	finishKeyScript  = shard.NewBareScript("key_finish.lua")
+	forgetScript     = shard.NewBareScript("key_forget.lua")
 )
 
 // Key names a record. Keys that differ in any part are different records.
@@ -47,19 +50,71 @@ func (s *Store) Claim(ctx context.Context, c KeyClaim) (Claim, error) {
 	if err != nil {
 		return Claim{}, err
 	}
-	a := s.newAttempt(home, key, releaseKeyScript)
-	a.id, a.lease, a.ttl, a.keepDoubt = c.ID, c.Lease, c.TTL, c.RetryUnknown
-	args := append(append(append(make([]any, 0, 8), a.name, int64(c.ID)), c.args()...), c.Pin)
-	result, err := a.begin(ctx, shard.Call{Script: claimScript, Key: key, Args: args, Replicas: c.Replicas})
-	if err != nil {
-		return Claim{}, err
-	}
-	claim, err := claimOf(a, result.Reply)
-	if claim.Attempt != nil && result.Acks < c.Replicas {
+	a := s.newAttempt(home, key, keyKind{}, c.Terms)
+	a.id = c.ID
+	claim, acks, err := a.claimKey(ctx, c)
+	if claim.Attempt != nil && acks < c.Replicas {
 		a.Release(ctx)
-		return Claim{}, problem.New(problem.StoreUnavailable, "%d of the %d required replicas of Redis %s confirmed the key; try again", result.Acks, c.Replicas, home)
+		return Claim{}, problem.New(problem.StoreUnavailable, "%d of the %d required replicas of Redis %s confirmed the key; try again", acks, c.Replicas, home)
 	}
 	return claim, err
+}
+
+// claimKey tries a plain SET NX, which is all that a new key needs and a
+// quarter of a script's cost to Redis. The script decides every other case:
+// the key exists, Redis refused to write, or the reply was lost.
+func (a *Attempt) claimKey(ctx context.Context, c KeyClaim) (claim Claim, acks int, err error) {
+	life := c.Lease + c.TTL
+	record := a.keyRecord("running", life, c.Pin, nil)
+	inDoubt := false
+	if a.shard.Health().Err == nil && ctx.Err() == nil {
+		set, err := a.shard.Run(ctx, shard.Call{Key: a.key, Args: []any{record, "nx", "px", life.Milliseconds()}, Replicas: c.Replicas})
+		if set.Status() == "OK" {
+			a.keepDoubt = false
+			return Claim{ID: a.id, Attempt: a}, set.Acks, nil
+		}
+		a.shard.Suspect(err)
+		inDoubt = err != nil && shard.MayHaveRun(err)
+	}
+
+	call := shard.Call{Script: claimScript, Key: a.key, Args: []any{record, life.Milliseconds(), c.RetryUnknown}, Replicas: c.Replicas}
+	result, err := a.begin(ctx, call, inDoubt)
+	if err != nil {
+		return Claim{}, 0, err
+	}
+	claim, err = claimOf(a, result.Reply)
+	return claim, result.Acks, err
+}
+
+// keyRecord writes the format that key_common.lua reads.
+func (a *Attempt) keyRecord(state string, life time.Duration, pin string, reply []byte) []byte {
+	record := make([]byte, 0, 128+len(pin)+len(reply))
+	text := func(field string) { record = append(append(record, field...), ':') }
+	number := func(field int64) { record = append(strconv.AppendInt(record, field, 10), ':') }
+	text(a.name)
+	text(state)
+	number(int64(a.id))
+	text(a.terms.Caller)
+	text(a.terms.Request)
+	number(a.terms.TTL.Milliseconds())
+	number(a.store.set.Now().Add(life).UnixMilli())
+	text(pin)
+	text("") // No attempt is barred.
+	return append(record, reply...)
+}
+
+type keyKind struct{}
+
+func (keyKind) renew(a *Attempt, lease time.Duration) shard.Call {
+	return shard.Call{Script: renewKeyScript, Key: a.key, Args: []any{a.name, lease.Milliseconds()}}
+}
+
+func (keyKind) finish(a *Attempt, reply []byte) shard.Call {
+	return shard.Call{Script: finishKeyScript, Key: a.key, Args: []any{a.keyRecord("done", a.terms.TTL, "", reply), a.terms.TTL.Milliseconds()}}
+}
+
+func (keyKind) release(a *Attempt) shard.Call {
+	return shard.Call{Script: releaseKeyScript, Key: a.key, Args: []any{a.name, int64(a.id), a.terms.TTL.Milliseconds()}}
 }
 
 // KeyStatus is what Show reads.

@@ -46,12 +46,8 @@ func StoreOf(holder interface{ recordStore() *Store }) *Store { return holder.re
 // Terms are the conditions of a write whose reply is stored.
 type Terms struct {
 	Lease, TTL      time.Duration
-	Caller, Request string // Digests that a duplicate must match.
+	Caller, Request string // Digests that a duplicate must match, or "".
 	RetryUnknown    bool
-}
-
-func (t *Terms) args() []any {
-	return []any{t.Lease.Milliseconds(), t.TTL.Milliseconds(), t.Caller, t.Request, t.RetryUnknown}
 }
 
 // Claim is the answer to a request that wants to run. With no error, either
@@ -108,23 +104,23 @@ func idOf(reply shard.Reply) redisid.ID {
 	return redisid.ID(n)
 }
 
-// Digest returns the first 16 bytes of the SHA-256 of parts, each preceded by
-// its length so that no two lists run together.
-func Digest(parts ...string) [16]byte {
+// Digest returns the first 16 bytes of the SHA-256 of parts, in URL-safe
+// base64. Each part is preceded by its length, so that no two lists run together.
+func Digest(parts ...string) string { return string(appendDigest(make([]byte, 0, 22), parts)) }
+
+func appendDigest(text []byte, parts []string) []byte {
 	data := make([]byte, 0, 256)
 	for _, part := range parts {
 		data = append(binary.BigEndian.AppendUint32(data, uint32(len(part))), part...)
 	}
 	sum := sha256.Sum256(data)
-	return [16]byte(sum[:16])
+	return base64.RawURLEncoding.AppendEncode(text, sum[:16])
 }
 
 // redisKey hashes its parts, so that neither a secret nor a client's text
 // ever appears in a key name.
 func (s *Store) redisKey(kind string, parts ...string) string {
-	digest := Digest(parts...)
-	name := append(append(make([]byte, 0, 96), s.set.Namespace...), kind...)
-	return string(base64.RawURLEncoding.AppendEncode(name, digest[:]))
+	return string(appendDigest(append(append(make([]byte, 0, 96), s.set.Namespace...), kind...), parts))
 }
 
 // randomText returns n random bytes, at most 18, in URL-safe base64.

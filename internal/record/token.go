@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -15,6 +16,8 @@ var (
 	issueScript        = shard.NewScript("token_issue.lua")
 	spendScript        = shard.NewScript("token_spend.lua")
 	statusScript       = shard.NewScript("token_status.lua")
+	renewTokenScript   = shard.NewScript("token_renew.lua")
+	finishTokenScript  = shard.NewScript("token_finish.lua")
 	releaseTokenScript = shard.NewScript("token_release.lua")
 )
 
@@ -95,17 +98,30 @@ func (s *Store) Spend(ctx context.Context, token, scope string, terms *Terms) (C
 	if err != nil {
 		return Claim{}, err
 	}
-	a := s.newAttempt(home, s.tokenKey(token), releaseTokenScript)
+	a := s.newAttempt(home, s.tokenKey(token), tokenKind{}, *cmp.Or(terms, &Terms{}))
 	args := []any{a.name, scope}
 	if terms != nil {
-		a.lease, a.ttl, a.keepDoubt = terms.Lease, terms.TTL, terms.RetryUnknown
-		args = append(args, terms.args()...)
+		args = append(args, terms.Lease.Milliseconds(), terms.TTL.Milliseconds(), terms.Caller, terms.Request, terms.RetryUnknown)
 	}
-	result, err := a.begin(ctx, shard.Call{Script: spendScript, Key: a.key, Args: args})
+	result, err := a.begin(ctx, shard.Call{Script: spendScript, Key: a.key, Args: args}, false)
 	if err != nil {
 		return Claim{}, err
 	}
 	return claimOf(a, result.Reply)
+}
+
+type tokenKind struct{}
+
+func (tokenKind) renew(a *Attempt, lease time.Duration) shard.Call {
+	return shard.Call{Script: renewTokenScript, Key: a.key, Args: []any{a.name, lease.Milliseconds(), a.terms.TTL.Milliseconds()}}
+}
+
+func (tokenKind) finish(a *Attempt, reply []byte) shard.Call {
+	return shard.Call{Script: finishTokenScript, Key: a.key, Args: []any{a.name, a.terms.TTL.Milliseconds(), reply}}
+}
+
+func (tokenKind) release(a *Attempt) shard.Call {
+	return shard.Call{Script: releaseTokenScript, Key: a.key, Args: []any{a.name}}
 }
 
 // TokenStatus is what Status reads.

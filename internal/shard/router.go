@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,24 +38,26 @@ func (r *router) init(client redis.UniversalClient, timeout time.Duration) {
 	r.plain = &pipe{timeout: timeout, inline: r.inline}
 }
 
-func (r *router) send(ctx context.Context, call Call, verb, script any) (Result, error) {
-	args := append(make([]any, 0, 4+len(call.Args)), verb, script, 1, call.Key)
-	cmd := redis.NewCmd(ctx, append(args, call.Args...)...)
-	cmd.SetFirstKeyPos(3)
+func (r *router) send(ctx context.Context, call Call, args []any) (Result, error) {
+	cmd := redis.NewCmd(ctx, args...)
+	cmd.SetFirstKeyPos(int8(len(args) - len(call.Args) - 1))
 
 	p, client, err := r.pipeFor(ctx, call)
 	if err != nil {
 		return Result{}, err
 	}
 	acks, err := p.send(ctx, client, cmd, isBulky(call))
-	if err != nil {
+	if err != nil && !errors.Is(err, redis.Nil) {
 		if r.cluster != nil && (!isServerError(err) || isRedirect(err)) {
 			r.cluster.ReloadState(ctx) // go-redis would keep a dead primary for a minute.
 		}
 		return Result{}, err
 	}
-	reply, err := cmd.Slice()
-	return Result{Reply: reply, Acks: acks}, err
+	reply, isList := cmd.Val().([]any)
+	if !isList {
+		reply = []any{cmd.Val()}
+	}
+	return Result{Reply: reply, Acks: acks}, nil
 }
 
 func (r *router) pipeFor(ctx context.Context, call Call) (*pipe, redis.UniversalClient, error) {

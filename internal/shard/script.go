@@ -10,17 +10,22 @@ import (
 	"github.com/idgate/idgate/lua"
 )
 
-// Script is a file of package lua that takes one key and answers with a list
-// that starts with a status word.
+// Script is a file of package lua that takes one key and answers with a status
+// word, alone or at the start of a list.
 type Script struct {
 	// Boxed once, because go-redis takes its arguments as any.
 	source, sha any
 }
 
-// NewScript loads a script by its file name, and panics if there is none.
-func NewScript(name string) *Script {
+// NewScript joins files behind common.lua, and panics if one is missing.
+func NewScript(files ...string) *Script {
+	return NewBareScript(append([]string{"common.lua"}, files...)...)
+}
+
+// NewBareScript leaves out common.lua, whose functions cost a microsecond a call.
+func NewBareScript(files ...string) *Script {
 	var source []byte
-	for _, file := range []string{"common.lua", name} {
+	for _, file := range files {
 		text, err := lua.Files.ReadFile(file)
 		if err != nil {
 			panic(err)
@@ -49,13 +54,26 @@ func element[T string | int64](r Reply, i int) (value T) {
 	return value
 }
 
-// Call is one run of a script.
+// Call is one run of a script, or with no Script one SET.
 type Call struct {
 	Script *Script
 	Key    string
 	Args   []any
 	// Replicas, if above zero, sends WAIT after the script on its connection.
 	Replicas int
+}
+
+func (c *Call) command(withSource bool) []any {
+	args := make([]any, 0, 4+len(c.Args))
+	switch {
+	case c.Script == nil:
+		args = append(args, "set", c.Key)
+	case withSource:
+		args = append(args, "eval", c.Script.source, 1, c.Key)
+	default:
+		args = append(args, "evalsha", c.Script.sha, 1, c.Key)
+	}
+	return append(args, c.Args...)
 }
 
 // Result is what a Call gave.
@@ -67,10 +85,10 @@ type Result struct {
 // Run sends a call once. Its errors are refusals with the code
 // store_unavailable, or ctx's own; MayHaveRun tells them apart.
 func (s *Shard) Run(ctx context.Context, call Call) (Result, error) {
-	result, err := s.router.send(ctx, call, "evalsha", call.Script.sha)
+	result, err := s.router.send(ctx, call, call.command(false))
 	if err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
 		// EVAL runs the script and caches it on whichever node has the key.
-		result, err = s.router.send(ctx, call, "eval", call.Script.source)
+		result, err = s.router.send(ctx, call, call.command(true))
 	}
 	if err != nil {
 		if ctx.Err() != nil {

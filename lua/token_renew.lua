@@ -1,6 +1,6 @@
--- Moves the lease of a running write, on a key or a token.
+-- Moves the lease of a token's running write.
 --
--- KEYS[1]  the record
+-- KEYS[1]  the token's record
 -- ARGV[1]  attempt
 -- ARGV[2]  lease from now, ms; 0 declares the outcome unknown
 -- ARGV[3]  how long the record outlives the lease, ms
@@ -16,7 +16,7 @@ if record[1] ~= attempt or not record[2] then
 end
 
 local now = clock()
-local keep = math.max(tonumber(record[3] or 0), now + lease + ttl)
+local keep = math.max(tonumber(record[3]), now + lease + ttl)
 -- PEXPIRE goes first, so that the script goes on when memory is full.
 redis.call('PEXPIRE', key, int(keep - now))
 redis.call('HSET', key, 'lease', lease > 0 and int(now + lease) or '0', 'keep', int(keep))

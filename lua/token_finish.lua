@@ -1,7 +1,7 @@
--- Stores the reply of a write, on a key or a token. An attempt may finish
+-- Stores the reply of a token's write. An attempt may finish
 -- after its lease has lapsed, unless another has taken the record.
 --
--- KEYS[1]  the record
+-- KEYS[1]  the token's record
 -- ARGV[1]  attempt
 -- ARGV[2]  how long to keep the reply, ms
 -- ARGV[3]  the reply, or '' when it cannot be replayed
@@ -17,7 +17,7 @@ if record[1] ~= attempt then
 end
 
 local now = clock()
-local keep = math.max(tonumber(record[2] or 0), now + ttl)
+local keep = math.max(tonumber(record[2]), now + ttl)
 -- Deleting first also lets the script go on when memory is full.
 redis.call('HDEL', key, 'lease')
 redis.call('HSET', key, 'reply', reply, 'keep', int(keep))
