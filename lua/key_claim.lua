@@ -32,7 +32,7 @@ if record then
     end
     status = 'retry'
   end
-  if record.state ~= 'released' or claim.pin == '' or claim.pin == record.pin then
+  if record.state ~= 'released' or claim.pin == record.pin then
     claim.id, claim.pin = record.id, record.pin
   end
   claim.barred = record.barred

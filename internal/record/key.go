@@ -31,7 +31,7 @@ type KeyClaim struct {
 	Key Key
 	Terms
 	ID       redisid.ID // For a record that has none.
-	Pin      string     // What ID is tied to, if anything.
+	Pin      string     // What ID is tied to.
 	Replicas int        // That must hold the claim.
 }
 

@@ -51,7 +51,7 @@ func TestDoctorOnOneServer(t *testing.T) {
 	wantDoctor(t, 1, args, "FAIL +eviction .*set maxmemory-policy noeviction")
 	newDeployment(t).start(with("--redis-timeout", "10s")...).logs("set maxmemory-policy noeviction")
 
-	for _, command := range []string{"time", "evalsha", "eval", "hgetall", "hget", "hmget", "hset", "hdel", "del", "pexpire", "wait"} {
+	for _, command := range []string{"time", "evalsha", "eval", "hgetall", "hget", "hmget", "hset", "hdel", "get", "set", "del", "pttl", "pexpire", "wait"} {
 		n.do("SCRIPT", "FLUSH")
 		n.do("ACL", "SETUSER", "default", "-"+command)
 		wantDoctor(t, 1, with("--wait-replicas", "1"), "FAIL +(acl|scripts) .*ACL")

@@ -74,14 +74,22 @@ func (r *relay) dial() (net.Conn, error) {
 }
 
 // set lays a trap for n runs of a script on keys that start with prefix.
+// That of key_claim.lua also catches the SET that is tried before it.
 func (r *relay) set(m mishap, n int, script, prefix string) {
+	files, orSet := []string{"common.lua", script}, ""
+	switch script {
+	case "key_claim.lua":
+		files, orSet = []string{"common.lua", "key_common.lua", script}, `|\nset`
+	case "key_finish.lua":
+		files = files[1:]
+	}
 	var source []byte
-	for _, name := range []string{"common.lua", script} {
+	for _, name := range files {
 		text, err := lua.Files.ReadFile(name)
 		must(r.t, err)
 		source = append(source, text...)
 	}
-	match := regexp.MustCompile(redis.NewScript(string(source)).Hash() + `\r\n\$1\r\n1\r\n\$\d+\r\n` + regexp.QuoteMeta(prefix))
+	match := regexp.MustCompile(`(` + redis.NewScript(string(source)).Hash() + `\r\n\$1\r\n1` + orSet + `)\r\n\$\d+\r\n` + regexp.QuoteMeta(prefix))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.trap = &trap{mishap: m, match: match, left: n}
