@@ -47,7 +47,10 @@ func (r *router) send(ctx context.Context, call Call, args []any) (Result, error
 		return Result{}, err
 	}
 	acks, err := p.send(ctx, client, cmd, isBulky(call))
-	if err != nil && !errors.Is(err, redis.Nil) {
+	if call.Script == nil && errors.Is(err, redis.Nil) {
+		return Result{}, nil // SET NX found the key.
+	}
+	if err != nil {
 		if r.cluster != nil && (!isServerError(err) || isRedirect(err)) {
 			r.cluster.ReloadState(ctx) // go-redis would keep a dead primary for a minute.
 		}

@@ -1,7 +1,6 @@
 package fault
 
 import (
-	"encoding/base64"
 	"io"
 	"net"
 	"regexp"
@@ -180,8 +179,7 @@ func (r *relay) runUnanswered(request []byte) error {
 }
 
 func redisKey(kind string, parts ...string) string {
-	digest := record.Digest(parts...)
-	return "idgate:" + kind + ":" + base64.RawURLEncoding.EncodeToString(digest[:])
+	return "idgate:" + kind + ":" + record.Digest(parts...)
 }
 
 func recordOfToken(token string) string { return redisKey("t", token) }
