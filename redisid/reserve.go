@@ -24,13 +24,13 @@ func (s *Series) reserve(ctx context.Context, b *batch) {
 		got, b.err = s.step(ctx, b, left, &tried)
 		left -= got
 		if left > 0 && b.err == nil && time.Since(began) > patience {
-			b.err = s.gaveUp(len(b.runs) > 0)
+			b.err = s.gaveUp(b.full || len(b.runs) > 0)
 		}
 	}
 }
 
-func (s *Series) gaveUp(progressed bool) error {
-	if progressed {
+func (s *Series) gaveUp(full bool) error {
+	if full {
 		return problem.New(problem.IDsExhausted, "this series offers %d IDs a millisecond and is asked for more; slow down or spread over partitions", width(s.partition))
 	}
 	return problem.New(problem.StoreUnavailable, "no Redis shard granted an ID in time; try again")
@@ -64,6 +64,7 @@ func (s *Series) step(ctx context.Context, b *batch, want int, tried *shard.Atte
 		tried.Failed(from, from.AheadError(grant.Ahead+set.Skew))
 		return 0, nil
 	case grant.Count == 0:
+		b.full = true
 		// Sleep until a useful number fit, rather than ask every millisecond.
 		return 0, shard.Sleep(ctx, grant.Ahead+time.Duration(min(want/width(s.partition), 10))*time.Millisecond)
 	}

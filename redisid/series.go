@@ -30,6 +30,7 @@ type batch struct {
 
 	runs  []run
 	first [1]run // Backs runs, which seldom needs more.
+	full  bool   // A shard had no room left within the skew.
 	err   error  // Why runs hold fewer than want.
 }
 

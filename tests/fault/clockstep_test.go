@@ -58,6 +58,8 @@ func TestRedisClockAYearAheadAndBack(t *testing.T) {
 func TestGatewayClockStepped(t *testing.T) {
 	begin(t)
 	server, c, d := startNode(t), newClock(t), newDeployment(t)
+	// When a partition is overloaded, the gateway with the later clock takes all of it.
+	d.busyPause = 100 * time.Millisecond
 	a, b := d.startOn(c, shards(server.URL())...), d.start(shards(server.URL())...)
 	l := d.load(a, b).withKeys()
 	stepWithinSkew(t, c, l)

@@ -29,8 +29,9 @@ var client = &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxId
 // deployment is gateways that share an ID space, and the history of every call
 // to them. The history is checked when the test ends.
 type deployment struct {
-	t        *testing.T
-	gateways []*gateway
+	t         *testing.T
+	gateways  []*gateway
+	busyPause time.Duration // Between a load's calls for the busy partition, if not the default.
 
 	mu      sync.Mutex
 	history history

@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -34,7 +35,7 @@ func (d *deployment) load(on ...*gateway) *load {
 	for _, g := range on {
 		l.repeat(10*time.Millisecond, func() bool { return g.id().ok() })
 		l.repeat(80*time.Millisecond, func() bool { return g.ids(free, 4000).ok() })
-		l.repeat(10*time.Millisecond, func() bool { return g.ids(busyPartition, 1200).ok() })
+		l.repeat(cmp.Or(d.busyPause, 10*time.Millisecond), func() bool { return g.ids(busyPartition, 1200).ok() })
 		var previous string
 		l.repeat(20*time.Millisecond, func() bool {
 			issued := g.issue()
