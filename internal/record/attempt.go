@@ -53,6 +53,7 @@ func (a *Attempt) begin(ctx context.Context, call shard.Call, sentBefore bool) (
 	if err := ctx.Err(); err != nil && !sentBefore {
 		return shard.Result{}, err
 	}
+	call.Again = sentBefore
 	result, err := a.shard.Insist(ctx, call)
 	if err != nil && (sentBefore || shard.MayHaveRun(err)) {
 		a.retryLater(a.releaseCall(), 0)

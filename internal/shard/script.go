@@ -61,6 +61,9 @@ type Call struct {
 	Args   []any
 	// Replicas, if above zero, sends WAIT after the script on its connection.
 	Replicas int
+	// Again says that the call follows one whose reply was lost. Insist counts
+	// that as its first try, and does not hold the loss against the shard.
+	Again bool
 }
 
 func (c *Call) command(withSource bool) []any {
@@ -115,10 +118,13 @@ func (s *Shard) hangUp(ctx context.Context) {
 // after a lost reply or a redirect, for about two timeouts in all, and sends
 // nothing to a shard that is known to be away.
 func (s *Shard) Insist(ctx context.Context, call Call) (Result, error) {
-	if err := s.reachable(ctx); err != nil {
-		return Result{}, err
+	began := uptime() - s.set.Timeout
+	if !call.Again {
+		if err := s.reachable(ctx); err != nil {
+			return Result{}, err
+		}
+		began = uptime()
 	}
-	began := uptime()
 	var doubt error
 	for try := 0; ; try++ {
 		result, err := s.Run(ctx, call)
