@@ -5,11 +5,9 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/idgate/idgate/internal/record"
 	"github.com/idgate/idgate/internal/run"
 )
 
@@ -23,8 +21,8 @@ type recorder struct {
 	outer http.Header // What outer middleware had set; it will set that again.
 
 	status   int
-	header   http.Header // As of WriteHeader.
-	declared int64       // Content-Length, or -1.
+	header   snapshot // As of WriteHeader.
+	declared int64    // Content-Length, or -1.
 	written  int64
 	released bool
 	holding  bool
@@ -78,7 +76,7 @@ func (rec *recorder) WriteHeader(status int) {
 	rec.storing = rec.storing && status >= 200
 	rec.holding = status >= 200 && (rec.released || rec.q.claim.Attempt.Leased() || rec.state.Verdict != 0)
 	if rec.holding {
-		rec.header = h.Clone()
+		rec.header = snapshotOf(h)
 	} else {
 		rec.stream()
 	}
@@ -135,10 +133,12 @@ func (rec *recorder) stream() {
 	// As in net/http, what the handler set after WriteHeader counts only as a trailer.
 	h := rec.Header()
 	var late http.Header
-	if rec.holding && !maps.EqualFunc(h, rec.header, slices.Equal) {
+	if rec.holding && !rec.header.equals(h) {
 		late = maps.Clone(h)
 		clear(h)
-		maps.Copy(h, rec.header)
+		for _, f := range rec.header {
+			h[f.name] = f.values
+		}
 	}
 	rec.q.w.WriteHeader(rec.status)
 	rec.send(rec.body)
@@ -189,32 +189,4 @@ func (rec *recorder) finish() {
 // short reports whether the handler wrote less than it declared.
 func (rec *recorder) short() bool {
 	return rec.written < rec.declared && rec.gone == nil && rec.q.r.Method != http.MethodHead
-}
-
-var notReplayed = []string{
-	"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
-	run.IDHeader,
-}
-
-// encode returns the reply to store, or nil if it cannot be replayed.
-func (rec *recorder) encode() []byte {
-	if !rec.storing || rec.written < rec.declared {
-		return nil
-	}
-	header := make(http.Header, len(rec.header))
-	for name, values := range rec.header {
-		if !slices.Contains(notReplayed, name) && (name != "Set-Cookie" || rec.q.replaysCookies()) && !slices.Equal(values, rec.outer[name]) {
-			header[name] = values
-		}
-	}
-	// A Content-Type with no value stops net/http from guessing one.
-	if values, set := rec.header["Content-Type"]; set && len(values) == 0 {
-		header["Content-Type"] = []string{""}
-	}
-	for _, listed := range rec.header["Connection"] {
-		for name := range strings.SplitSeq(listed, ",") {
-			header.Del(strings.TrimSpace(name))
-		}
-	}
-	return record.Reply{Status: rec.status, Header: header, Body: rec.body}.Encode()
 }

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/idgate/idgate/internal/problem"
 )
@@ -55,7 +56,10 @@ type jsonHasher struct {
 	members []member    // A stack shared by the open objects.
 	hashes  []hash.Hash // One for each depth.
 	sum     [sha256.Size]byte
+	few     [32]member // Backs members for a small body.
 }
+
+var hashers = sync.Pool{New: func() any { return new(jsonHasher) }}
 
 func (b *Body) jsonDigest(data []byte) (string, error) {
 	s, err := newScanner(data)
@@ -68,7 +72,12 @@ func (b *Body) jsonDigest(data []byte) (string, error) {
 	}
 	defer b.budget.Give(int64(most) * memberSize)
 
-	h := jsonHasher{scanner: s, members: make([]member, 0, most)}
+	h := hashers.Get().(*jsonHasher)
+	defer func() {
+		h.scanner, h.members = nil, nil
+		hashers.Put(h)
+	}()
+	h.scanner, h.members = s, slices.Grow(h.few[:0], most)
 	h.value(h.fresh(0), s.token(), 1)
 	return "j" + string(h.hashes[0].Sum(h.sum[:0])), nil
 }

@@ -13,7 +13,7 @@ import (
 // Code is the stable name of a refusal.
 type Code string
 
-// The codes. docs/http-api.md says what a client should do about each.
+// The codes. docs/guarding.md says what a client should do about each.
 const (
 	InvalidRequest      Code = "invalid_request"
 	TokenMissing        Code = "token_missing"

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +37,11 @@ type gateway struct {
 
 // Run serves until ctx ends, and then lets the requests in flight finish.
 func Run(ctx context.Context, c *config.Config, options Options) (err error) {
+	// With its few megabytes of live data, a busy gateway would collect garbage
+	// dozens of times a second. The collector counts this as live, and the
+	// system never has to provide its untouched pages.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
+
 	g := &gateway{Options: options, config: c}
 	if g.store, err = OpenStore(c, g.Logger, g.Now); err != nil {
 		return err
