@@ -108,7 +108,8 @@ func (s *service) makeIDs(ctx context.Context, req idRequest, list *idList) erro
 		list.add(ids...)
 		return err
 	}
-	id, err := source.Next(ctx)
+	// The wait for one ID is bounded, and cheaper than watching for a hang-up.
+	id, err := source.Next(context.Background())
 	list.add(id)
 	return err
 }

@@ -45,7 +45,12 @@ end
 
 -- When memory is full, Redis lets a script go on if its first write adds no
 -- data. The state has a bounded size, so IDs need not stop.
-redis.call('HDEL', key, '')
+local function store(...)
+  if type(redis.pcall('HSET', key, ...)) == 'table' then
+    redis.call('HDEL', key, '')
+    redis.call('HSET', key, ...)
+  end
+end
 
 local generation, since, ready = tonumber(state[6] or 1), tonumber(state[7] or 0), tonumber(state[8] or 0)
 if state[5] ~= owner then
@@ -54,7 +59,7 @@ if state[5] ~= owner then
   -- skew ahead of a gateway, which may be two skews ahead of this server.
   generation = 1 - generation
   since, ready = now, now + 3 * skew + 1
-  redis.call('HSET', key, 'format', ARGV[1], 'epoch', ARGV[2], 'skew', ARGV[3], 'slot', ARGV[4],
+  store('format', ARGV[1], 'epoch', ARGV[2], 'skew', ARGV[3], 'slot', ARGV[4],
     'owner', owner, 'generation', int(generation), 'since', int(since), 'ready', int(ready))
 end
 if want == 0 or now < ready then
@@ -84,7 +89,7 @@ if ms > last then
 end
 local count = math.min(want, (last - ms + 1) * width - position)
 local after = position + count
-redis.call('HSET', key, field, string.format('%d:%d', ms + math.floor(after / width), after % width))
+store(field, string.format('%d:%d', ms + math.floor(after / width), after % width))
 
 local counter = position
 if partition < 0 then

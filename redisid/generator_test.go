@@ -187,10 +187,10 @@ func TestSeriesMoveOnAndComeHome(t *testing.T) {
 
 // go-redis's default client ignores deadlines on its sockets.
 func TestFrozenShardIsLeftWithADefaultClient(t *testing.T) {
-	servers, clients := miniShards(t, 1)
+	servers, _ := miniShards(t, 1)
 	patient := redis.NewClient(&redis.Options{Addr: servers[0].Addr(), ReadTimeout: time.Hour})
 	defer patient.Close()
-	_, clients = miniShards(t, 1)
+	_, clients := miniShards(t, 1)
 	g := generator(t, Config{Timeout: time.Second}, patient, clients[0])
 
 	thaw := make(chan struct{})

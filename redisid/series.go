@@ -2,6 +2,7 @@ package redisid
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"github.com/idgate/idgate/internal/shard"
@@ -97,6 +98,7 @@ func (s *Series) drain(b *batch) {
 	for ; b != nil; b = s.next() {
 		s.reserve(context.Background(), b)
 		close(b.done)
+		runtime.Gosched() // Lets the callers that are ready to run join the next batch.
 	}
 }
 

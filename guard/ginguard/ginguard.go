@@ -2,7 +2,6 @@
 package ginguard
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -24,7 +23,6 @@ import (
 // Put Recovery before this middleware. One that comes after it turns a panic
 // into a 500, which is stored and replayed like any other reply.
 func Middleware(g *guard.Guard) gin.HandlerFunc {
-	guarded := g.Wrap(http.HandlerFunc(next))
 	return func(c *gin.Context) {
 		outer, request := c.Writer, c.Request
 		returned := false
@@ -37,7 +35,7 @@ func Middleware(g *guard.Guard) gin.HandlerFunc {
 			}
 		}()
 		rest := &chain{c: c}
-		guarded.ServeHTTP(outer, request.WithContext(context.WithValue(request.Context(), chainKey{}, rest)))
+		g.Wrap(rest).ServeHTTP(outer, request)
 		returned = true
 		if !rest.ran {
 			c.Abort()
@@ -51,10 +49,7 @@ type chain struct {
 	ran bool
 }
 
-type chainKey struct{}
-
-func next(w http.ResponseWriter, r *http.Request) {
-	rest := r.Context().Value(chainKey{}).(*chain)
+func (rest *chain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := rest.c
 	c.Request, rest.ran = r, true
 	if _, unguarded := w.(gin.ResponseWriter); unguarded {

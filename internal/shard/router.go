@@ -11,22 +11,24 @@ import (
 )
 
 // router gives each primary of a shard pipes of its own, so that a frozen
-// Cluster node, or a WAIT, delays only the calls that need it.
+// Cluster node, or a WAIT, delays only the calls that need it. IDs have a pipe
+// to themselves, because every new key and token waits for one first.
 type router struct {
 	client  redis.UniversalClient
 	cluster *redis.ClusterClient
 	timeout time.Duration
 	inline  bool // The client keeps to a context's deadline.
 
-	plain  *pipe
-	mapped atomic.Bool // The Cluster's layout has been loaded.
-	mu     sync.Mutex
-	pipes  map[route]*pipe
+	plain, ids *pipe
+	mapped     atomic.Bool // The Cluster's layout has been loaded.
+	mu         sync.Mutex
+	pipes      map[route]*pipe
 }
 
 type route struct {
 	node     string
 	replicas int
+	ids      bool
 }
 
 func (r *router) init(client redis.UniversalClient, timeout time.Duration) {
@@ -35,7 +37,7 @@ func (r *router) init(client redis.UniversalClient, timeout time.Duration) {
 	if single, ok := client.(*redis.Client); ok {
 		r.inline = single.Options().ContextTimeoutEnabled
 	}
-	r.plain = &pipe{timeout: timeout, inline: r.inline}
+	r.plain, r.ids = &pipe{timeout: timeout, inline: r.inline}, &pipe{timeout: timeout, inline: r.inline}
 }
 
 func (r *router) send(ctx context.Context, call Call, args []any) (Result, error) {
@@ -64,7 +66,7 @@ func (r *router) send(ctx context.Context, call Call, args []any) (Result, error
 }
 
 func (r *router) pipeFor(ctx context.Context, call Call) (*pipe, redis.UniversalClient, error) {
-	client, to := r.client, route{replicas: call.Replicas}
+	client, to := r.client, route{replicas: call.Replicas, ids: call.Script == reserveScript}
 	if r.cluster != nil {
 		node, err := r.primary(ctx, call.Key)
 		if err != nil {
@@ -75,8 +77,11 @@ func (r *router) pipeFor(ctx context.Context, call Call) (*pipe, redis.Universal
 			client = node // WAIT confirms only the writes of its own connection.
 		}
 	}
-	if to == (route{}) {
+	switch to {
+	case route{}:
 		return r.plain, client, nil
+	case route{ids: true}:
+		return r.ids, client, nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -25,6 +25,10 @@ func BenchmarkRatios(b *testing.B) {
 			compare(b, getIDs(b, connect(b, gatewayOnRedis(b), connections), "/id"), getIDs(b, connect(b, textbook, connections), "/id"))
 		})
 	}
+	b.Run("healthz/textbook", func(b *testing.B) {
+		textbook := startRole(b, "textbook", testserver.StartRedis(b).Addr())
+		compare(b, getHealth(b, connect(b, gatewayOnRedis(b), 64)), getIDs(b, connect(b, textbook, 64), "/id"))
+	})
 	b.Run("count1000/healthz", func(b *testing.B) {
 		l := connect(b, gatewayOnRedis(b), 64)
 		compare(b, getIDs(b, l, "/id?count=1000"), getHealth(b, l))
