@@ -57,7 +57,8 @@ type Config struct {
 	MaxBuffered int64
 
 	// Observe lets every request through, and only logs and reports those that
-	// would have been refused or replayed. Defaults to false.
+	// would have been refused or replayed. A duplicate has the first request's
+	// [ID]; a request that reached no record has 0. Defaults to false.
 	Observe bool
 
 	// Logger hears of what Observe lets through. Defaults to [slog.Default].

@@ -60,6 +60,9 @@ func ID(ctx context.Context) redisid.ID {
 	if state := run.From(ctx); state != nil {
 		return state.ID
 	}
+	if state, _ := ctx.Value(run.GinKey).(*run.State); state != nil {
+		return state.ID
+	}
 	return 0
 }
 

@@ -25,14 +25,6 @@ type bench struct {
 
 const key = "k"
 
-func source(t *testing.T, name string) string {
-	text, err := lua.Files.ReadFile(name + ".lua")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
 var documentedReply = regexp.MustCompile(`(?m)^--   \{?'(\w+)'`)
 
 // onBoth runs test on miniredis and on Redis, and fails if it has not drawn
@@ -42,7 +34,7 @@ func onBoth(t *testing.T, scripts []string, test func(b *bench)) {
 		b := &bench{T: t, client: client, seen: map[string][]string{}}
 		test(b)
 		for _, name := range scripts {
-			for _, m := range documentedReply.FindAllStringSubmatch(source(t, name), -1) {
+			for _, m := range documentedReply.FindAllStringSubmatch(lua.Source(name+".lua"), -1) {
 				if !slices.Contains(b.seen[name], m[1]) {
 					t.Errorf("%s never answered %q", name, m[1])
 				}
@@ -54,7 +46,7 @@ func onBoth(t *testing.T, scripts []string, test func(b *bench)) {
 // want runs a script, whose reply must be the words of expected; * is any word.
 func (b *bench) want(expected, script string, args ...any) []string {
 	b.Helper()
-	value, err := b.client.Eval(b.Context(), source(b.T, "common")+source(b.T, "key_common")+source(b.T, script), []string{key}, args...).Result()
+	value, err := b.client.Eval(b.Context(), lua.Source("common.lua", "key_common.lua", script+".lua"), []string{key}, args...).Result()
 	if err != nil {
 		b.Fatalf("%s: %v", script, err)
 	}

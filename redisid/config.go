@@ -28,7 +28,8 @@ type Config struct {
 	// and "_.:-". Each namespace is an ID space of its own. Defaults to "idgate".
 	Namespace string
 
-	// Timeout is how long a shard has to answer before the next one is asked.
+	// Timeout is how long a shard has to answer. Then the next one is asked;
+	// with no other, the call fails unless a probe finds the shard back.
 	// Defaults to 400ms.
 	Timeout time.Duration
 

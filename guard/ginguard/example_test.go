@@ -44,7 +44,7 @@ func ExampleMiddleware() {
 	router := gin.New()
 	router.Use(gin.Recovery())
 	router.POST("/orders", ginguard.Middleware(g), func(c *gin.Context) {
-		fmt.Println("the order has the token's ID:", guard.ID(c.Request.Context()) == issued.ID)
+		fmt.Println("the order has the token's ID:", guard.ID(c) == issued.ID)
 		c.Status(http.StatusCreated)
 	})
 

@@ -14,8 +14,7 @@ import (
 )
 
 // Middleware guards the handlers that follow it, and aborts the chain when it
-// refuses or replays. They get the write's ID from
-// guard.ID(c.Request.Context()).
+// refuses or replays. They get the write's ID from guard.ID(c).
 //
 // A handler that only calls c.Error, and leaves the reply to middleware further
 // out, has no reply to store: its duplicates get outcome_unknown.
@@ -51,7 +50,11 @@ type chain struct {
 
 func (rest *chain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := rest.c
+	state := run.From(r.Context())
 	c.Request, rest.ran = r, true
+	if state != nil {
+		c.Set(run.GinKey, state)
+	}
 	if _, unguarded := w.(gin.ResponseWriter); unguarded {
 		c.Next()
 		return
@@ -64,7 +67,7 @@ func (rest *chain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	unanswered := inner.status == 0 && !inner.Written() && len(failures) > 0
 	cut := c.IsAborted() && inner.Written() && inner.Status() < http.StatusBadRequest && slices.ContainsFunc(failures, cutsReply)
 	if unanswered || cut {
-		run.From(r.Context()).Verdict = run.Unknown
+		state.Verdict = run.Unknown
 		return
 	}
 	inner.WriteHeaderNow()

@@ -48,3 +48,7 @@ func From(ctx context.Context) *State {
 	state, _ := ctx.Value(key{}).(*State)
 	return state
 }
+
+// GinKey is where a gin.Context keeps the state. By default it answers only
+// for string keys, and does not look in its request's context.
+const GinKey = "idgate/run"

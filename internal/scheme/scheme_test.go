@@ -93,14 +93,21 @@ func TestDecodeRefuses(t *testing.T) {
 	}
 }
 
-// BenchmarkNext has one caller. Snowflake leases from a real Redis, and tickets
+// BenchmarkNext has one caller. Redis is a real one, and tickets
 // come from two real MariaDB servers that flush each commit to disk.
 func BenchmarkNext(b *testing.B) {
-	for _, name := range scheme.Names[1:] {
+	for _, name := range scheme.Names {
 		b.Run(name, func(b *testing.B) {
-			set := open(b, serversFor(b, name))
+			options := serversFor(b, name)
+			set := open(b, options)
 			next := func(b *testing.B, n int) {
-				if _, err := set.Next(b.Context(), name, n); err != nil {
+				var err error
+				if name == scheme.Redis {
+					_, err = options.IDs.NextN(b.Context(), n)
+				} else {
+					_, err = set.Next(b.Context(), name, n)
+				}
+				if err != nil {
 					b.Fatal(err)
 				}
 			}
@@ -120,7 +127,7 @@ func BenchmarkNext(b *testing.B) {
 
 func serversFor(b *testing.B, name string) (options scheme.Options) {
 	switch name {
-	case scheme.Snowflake:
+	case scheme.Redis, scheme.Snowflake:
 		var err error
 		if options.IDs, err = redisid.New([]redis.UniversalClient{testserver.StartRedis(b).Client(b)}, redisid.Config{}); err != nil {
 			b.Fatal(err)

@@ -24,15 +24,8 @@ func NewScript(files ...string) *Script {
 
 // NewBareScript leaves out common.lua, whose functions cost a microsecond a call.
 func NewBareScript(files ...string) *Script {
-	var source []byte
-	for _, file := range files {
-		text, err := lua.Files.ReadFile(file)
-		if err != nil {
-			panic(err)
-		}
-		source = append(source, text...)
-	}
-	return &Script{source: string(source), sha: redis.NewScript(string(source)).Hash()}
+	source := lua.Source(files...)
+	return &Script{source: source, sha: redis.NewScript(source).Hash()}
 }
 
 // Reply is a script's answer: a status word, then integers and strings.

@@ -15,9 +15,9 @@ import (
 const firstPoll, slowestPoll = 4 * time.Millisecond, 100 * time.Millisecond
 
 var (
-	acquireScript = redis.NewScript(lua.LockAcquire)
-	renewScript   = redis.NewScript(lua.LockRenew)
-	releaseScript = redis.NewScript(lua.LockRelease)
+	acquireScript = redis.NewScript(lua.Source("lock_acquire.lua"))
+	renewScript   = redis.NewScript(lua.Source("lock_renew.lua"))
+	releaseScript = redis.NewScript(lua.Source("lock_release.lua"))
 )
 
 // claim is one call of Lock, as a lease.Claim.

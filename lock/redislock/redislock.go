@@ -15,19 +15,16 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/idgate/idgate/internal/shard"
 	"github.com/idgate/idgate/lock"
 	"github.com/idgate/idgate/lock/internal/lease"
 )
 
 const minLease = 100 * time.Millisecond
-
-// The rule of redisid.Config, so that one namespace serves both.
-var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,64}$`)
 
 // Config configures a [Locker]. The zero value works.
 type Config struct {
@@ -58,8 +55,8 @@ func New(client redis.UniversalClient, config Config) (*Locker, error) {
 		return nil, fmt.Errorf("redislock: Config.Lease is %v, and must be at least %v", config.Lease, minLease)
 	}
 	namespace := cmp.Or(config.Namespace, "idgate")
-	if !namespacePattern.MatchString(namespace) {
-		return nil, fmt.Errorf(`redislock: Config.Namespace %q must be 1 to 64 letters, digits and "_.:-"`, namespace)
+	if err := shard.CheckNamespace(namespace); err != nil {
+		return nil, fmt.Errorf("redislock: Config.Namespace %w", err)
 	}
 	return &Locker{
 		client: client,

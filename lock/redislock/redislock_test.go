@@ -98,15 +98,15 @@ func TestScripts(t *testing.T) {
 			name, script, holder, reply, holderAfter string
 			prolonged                                bool
 		}{
-			{"acquire a free lock", lua.LockAcquire, "", "held", "me", true},
-			{"acquire again", lua.LockAcquire, "me", "held", "me", true},
-			{"acquire another's", lua.LockAcquire, "other", "busy", "other", false},
-			{"renew", lua.LockRenew, "me", "held", "me", true},
-			{"renew a free lock", lua.LockRenew, "", "lost", "", false},
-			{"renew another's", lua.LockRenew, "other", "lost", "other", false},
-			{"release", lua.LockRelease, "me", "released", "", false},
-			{"release a free lock", lua.LockRelease, "", "not_held", "", false},
-			{"release another's", lua.LockRelease, "other", "not_held", "other", false},
+			{"acquire a free lock", lua.Source("lock_acquire.lua"), "", "held", "me", true},
+			{"acquire again", lua.Source("lock_acquire.lua"), "me", "held", "me", true},
+			{"acquire another's", lua.Source("lock_acquire.lua"), "other", "busy", "other", false},
+			{"renew", lua.Source("lock_renew.lua"), "me", "held", "me", true},
+			{"renew a free lock", lua.Source("lock_renew.lua"), "", "lost", "", false},
+			{"renew another's", lua.Source("lock_renew.lua"), "other", "lost", "other", false},
+			{"release", lua.Source("lock_release.lua"), "me", "released", "", false},
+			{"release a free lock", lua.Source("lock_release.lua"), "", "not_held", "", false},
+			{"release another's", lua.Source("lock_release.lua"), "other", "not_held", "other", false},
 		} {
 			ctx, key := t.Context(), c.name
 			if c.holder != "" {

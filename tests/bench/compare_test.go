@@ -37,7 +37,7 @@ type side struct {
 // warm runs the work in growing amounts, and sizes its rounds from the last.
 func warm(w work) *side {
 	w(1) // Waits out a takeover.
-	for n := 2000; ; n *= 2 {
+	for n := 128; ; n *= 2 {
 		if r := w(n); r.took > *roundTime/3 {
 			return &side{work: w, n: int(r.rate() * roundTime.Seconds())}
 		}

@@ -82,13 +82,7 @@ func (r *relay) set(m mishap, n int, script, prefix string) {
 	case "key_finish.lua":
 		files = files[1:]
 	}
-	var source []byte
-	for _, name := range files {
-		text, err := lua.Files.ReadFile(name)
-		must(r.t, err)
-		source = append(source, text...)
-	}
-	match := regexp.MustCompile(`(` + redis.NewScript(string(source)).Hash() + `\r\n\$1\r\n1` + orSet + `)\r\n\$\d+\r\n` + regexp.QuoteMeta(prefix))
+	match := regexp.MustCompile(`(` + redis.NewScript(lua.Source(files...)).Hash() + `\r\n\$1\r\n1` + orSet + `)\r\n\$\d+\r\n` + regexp.QuoteMeta(prefix))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.trap = &trap{mishap: m, match: match, left: n}

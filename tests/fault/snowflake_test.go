@@ -76,6 +76,9 @@ func (f *snowflakeFleet) await(made []atomic.Int64) {
 }
 
 func TestSnowflakeRepeatsNoIDWhenRedisLosesTheLeases(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts real servers")
+	}
 	do := func(t *testing.T, server *testserver.Redis, command ...any) {
 		t.Helper()
 		if err := server.Client(t).Do(t.Context(), command...).Err(); err != nil {
