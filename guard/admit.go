@@ -32,7 +32,11 @@ func (q *request) admitToken(ctx context.Context) error {
 		}
 		terms = &full
 	}
-	return q.patiently(func() (record.Claim, error) { return q.records.Spend(ctx, q.token, q.rule.Scope, terms) })
+	err := q.patiently(func() (record.Claim, error) { return q.records.Spend(ctx, q.token, q.rule.Scope, terms) })
+	if errors.Is(err, problem.ResponseNotStored) && !q.rule.Replays(q.inForm) {
+		return record.ErrUsed // It has a lease only for the sake of on_unknown.
+	}
+	return err
 }
 
 func (q *request) admitKey(ctx context.Context) (err error) {

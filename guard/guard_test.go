@@ -224,3 +224,28 @@ func TestUploadsTemporaryFilesAreRemoved(t *testing.T) {
 		t.Errorf("%d files during the request and %d after it, %v", len(during), len(after), err)
 	}
 }
+
+func TestHostCanBePartOfAKey(t *testing.T) {
+	runs := 0
+	handler := wrap(t, idgatetest.New(t), guard.Config{Rules: []guard.Rule{{Match: "/hook", KeyFrom: []string{"header:Host", "json:id"}}}},
+		func(http.ResponseWriter, *http.Request) { runs++ })
+	for _, host := range []string{"a.test", "b.test", "B.test"} {
+		post(handler, "http://"+host+"/hook", `{"id":1}`)
+	}
+	if runs != 2 {
+		t.Errorf("two tenants had %d runs", runs)
+	}
+}
+
+func TestUsedTokenOnARouteThatRetries(t *testing.T) {
+	env := idgatetest.New(t)
+	handler := wrap(t, env, guard.Config{Rules: []guard.Rule{{Match: "/a", OnUnknown: "retry"}}}, nothing)
+	issued, err := env.Tokens.Issue(t.Context(), token.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	post(handler, "/a", "", "Idempotency-Token", issued.Value)
+	if again := post(handler, "/a", "", "Idempotency-Token", issued.Value); !strings.Contains(again.Body.String(), "token_used") {
+		t.Errorf("got %s", again.Body)
+	}
+}

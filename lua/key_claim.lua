@@ -20,8 +20,9 @@ if record then
     return {'barred'}
   end
   if record.attempt == claim.attempt then
+    status = record.pin == 'retry' and 'retry' or 'ok'
     if record.state ~= 'running' then
-      return {'ok', record.id}
+      return {status, record.id}
     end
     -- Write again, so that a WAIT on this connection has something to confirm.
   elseif record.state ~= 'released' then
@@ -30,7 +31,8 @@ if record then
     if reply[1] ~= 'unknown' or not retry then
       return reply
     end
-    status = 'retry'
+    -- Such a record is never released, so its pin is free to remember this for a resend.
+    status, record.pin = 'retry', 'retry'
   end
   if record.state ~= 'released' or claim.pin == record.pin then
     claim.id, claim.pin = record.id, record.pin

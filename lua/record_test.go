@@ -62,6 +62,7 @@ func TestToken(t *testing.T) {
 		b.want("ok", "token_renew", fourth, 0, hour)
 		replay("unknown "+id, other, "me", "req", 0)
 		replay("retry "+id, other, "me", "req", 1)
+		replay("retry "+id, other, "me", "req", 1) // Its reply was lost.
 		b.want("lost", "token_finish", fourth, hour, "late")
 		b.want("ok", "token_finish", other, 1, "reply")
 		b.wantTTL(hour)
@@ -119,6 +120,7 @@ func TestKey(t *testing.T) {
 		b.want("unknown "+id+" * -", "key_show")
 		claim("unknown "+id, third, "3", "you", "changed", 0, "")
 		claim("retry "+id, third, "3", "you", "changed", 1, "p3")
+		claim("retry "+id, third, "3", "you", "changed", 1, "p3") // Its reply was lost.
 		finish("lost", second, "late")
 		b.want("lost", "key_release", second, "2", hour)
 		lapse()

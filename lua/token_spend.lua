@@ -21,13 +21,13 @@
 local key, attempt, scope, lease = KEYS[1], ARGV[1], ARGV[2], ARGV[3]
 
 local now = clock()
-local record = redis.call('HMGET', key, 'id', 'live', 'owner', 'expires', 'scope', 'attempt', 'barred', 'keep')
+local record = redis.call('HMGET', key, 'id', 'live', 'owner', 'expires', 'scope', 'attempt', 'barred', 'keep', 'retry')
 local id, live, expires, keep = record[1], record[2], record[4], record[8]
 if not id or now >= tonumber(keep or expires) then
   return {'expired'}
 end
 if record[6] == attempt then
-  return {'ok', id}
+  return {record[9] and 'retry' or 'ok', id}
 end
 if is_barred(record[7], attempt) then
   return {'barred'}
@@ -64,4 +64,8 @@ if lease then
 else
   redis.call('HSET', key, 'attempt', attempt)
 end
-return {live and 'ok' or 'retry', id}
+if not live then
+  redis.call('HSET', key, 'retry', '1') -- For a resend.
+  return {'retry', id}
+end
+return {'ok', id}

@@ -53,7 +53,7 @@ type Generator struct {
 //
 // A client's index is its slot, 0 to 7, which is part of every ID that it
 // issues and must be the same in every process. A nil client leaves its slot
-// unused. Clients may be plain, Sentinel or Cluster clients; those with
+// unused. Clients may be plain, Sentinel or Cluster clients, but no Ring; those with
 // ContextTimeoutEnabled are a little faster.
 //
 // A shard that is used for the first time issues nothing for three times
@@ -64,6 +64,12 @@ func New(shards []redis.UniversalClient, config Config) (*Generator, error) {
 	}
 	if !slices.ContainsFunc(shards, func(c redis.UniversalClient) bool { return c != nil }) {
 		return nil, errors.New("redisid: no shard given")
+	}
+	for slot, client := range shards {
+		// A Ring moves a key to another server at will, so two could serve one slot.
+		if _, isRing := client.(*redis.Ring); isRing {
+			return nil, fmt.Errorf("redisid: shard %d is a redis.Ring, on which IDs could repeat; give each of its servers as a shard", slot)
+		}
 	}
 	options, err := config.options()
 	if err != nil {

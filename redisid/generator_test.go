@@ -69,6 +69,10 @@ func TestNewNamesTheBadField(t *testing.T) {
 	wantError(t, err, "no shard")
 	_, err = New(slices.Repeat([]redis.UniversalClient{client}, 9), Config{})
 	wantError(t, err, "9 shards")
+	ring := redis.NewRing(&redis.RingOptions{})
+	defer ring.Close()
+	_, err = New([]redis.UniversalClient{client, ring}, Config{})
+	wantError(t, err, "shard 1 is a redis.Ring")
 
 	g, err := New([]redis.UniversalClient{client}, Config{})
 	if err != nil || client.PoolStats().Misses != 0 {

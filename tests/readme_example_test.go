@@ -6,6 +6,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"time"
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
@@ -29,7 +30,8 @@ func Example_readme() {
 	var orders []redisid.ID
 	insertOrder := func(id redisid.ID) { orders = append(orders, id) }
 
-	ids := must(redisid.New([]redis.UniversalClient{client}, redisid.Config{}))
+	epoch := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	ids := must(redisid.New([]redis.UniversalClient{client}, redisid.Config{Epoch: epoch}))
 	user := must(ids.Next(ctx))
 	cart := must(ids.Partition(user.Partition()).Next(ctx)) // On the user's database shard.
 

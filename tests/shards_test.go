@@ -2,7 +2,6 @@ package tests
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -87,7 +86,7 @@ func slowTrafficSpreads(t *testing.T, urls []string) {
 	for _, counts := range remainders {
 		chiSquare := 0.0
 		for _, n := range counts {
-			chiSquare += math.Pow(n-requests/16, 2) / (requests / 16)
+			chiSquare += (n - requests/16) * (n - requests/16) / (requests / 16)
 		}
 		t.Logf("id %% 16: %v, chi-square %.1f", counts, chiSquare)
 		if chiSquare > 70 { // By chance, less than once in 100 million runs.

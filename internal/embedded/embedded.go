@@ -84,6 +84,10 @@ func (s *Store) account(peer *server.Peer, command string, args ...string) (hand
 			peer.WriteError(fullMessage)
 			return true
 		}
+		// A token's record exists long before its reply, which is then dropped.
+		if command == "HSET" && args[1] == "reply" && s.bytes >= maxBytes {
+			args[2] = ""
+		}
 		// Only a reply is large, and it is written once.
 		size := 0
 		for _, arg := range args {

@@ -83,6 +83,15 @@ func recordKey(i int) string {
 func TestStoredBytesAreBounded(t *testing.T) {
 	s, _ := open(t, 100_000)
 	reply := strings.Repeat("x", 1<<20)
+	issued := strings.Replace(recordKey(0), ":k:", ":t:", 1)
+	s.Client().Do(t.Context(), "HSET", issued, "live", 1)
+	s.Client().Do(t.Context(), "PEXPIRE", issued, 3_600_000)
+	defer func() {
+		s.Client().Do(t.Context(), "HSET", issued, "reply", reply)
+		if kept, err := s.Client().Do(t.Context(), "HGET", issued, "reply").Text(); kept != "" || err != nil {
+			t.Errorf("a full store kept %d bytes of a token's reply: %v", len(kept), err)
+		}
+	}()
 	for i := range maxBytes>>20 + 1 {
 		if err := s.Client().Do(t.Context(), "SET", recordKey(i), reply, "PX", 3_600_000).Err(); (err != nil) != (i == maxBytes>>20) {
 			t.Fatalf("reply %d gave %v", i, err)

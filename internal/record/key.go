@@ -77,7 +77,7 @@ func (a *Attempt) claimKey(ctx context.Context, c KeyClaim) (claim Claim, acks i
 		inDoubt = err != nil && shard.MayHaveRun(err)
 	}
 
-	call := shard.Call{Script: claimScript, Key: a.key, Args: []any{record, life.Milliseconds(), c.RetryUnknown}, Replicas: c.Replicas}
+	call := shard.Call{Script: claimScript, Key: a.key, Args: []any{record, life.Milliseconds(), c.RetryUnknown}, Replicas: c.Replicas, Replays: true}
 	result, err := a.begin(ctx, call, inDoubt)
 	if err != nil {
 		return Claim{}, 0, err

@@ -60,9 +60,12 @@ type Claim struct {
 	Reply   string
 }
 
+// ErrUsed refuses a token that has been spent.
+var ErrUsed = problem.New(problem.TokenUsed, "this token has been used; check whether the earlier write succeeded before you ask for a new one")
+
 // refusals maps the scripts' replies to errors.
 var refusals = map[string]*problem.Error{
-	"used":          problem.New(problem.TokenUsed, "this token has been used; check whether the earlier write succeeded before you ask for a new one"),
+	"used":          ErrUsed,
 	"expired":       problem.New(problem.TokenExpired, "this token has expired or was never issued; if you sent it before, check whether that write succeeded, then ask for a new one"),
 	"stale":         problem.New(problem.TokenStale, "Redis restarted or failed over after this token was issued; if you sent it before, check whether that write succeeded, then ask for a new one"),
 	"scope":         problem.New(problem.TokenScope, "this token was issued for another scope; it is still good there"),

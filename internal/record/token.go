@@ -103,7 +103,7 @@ func (s *Store) Spend(ctx context.Context, token, scope string, terms *Terms) (C
 	if terms != nil {
 		args = append(args, terms.Lease.Milliseconds(), terms.TTL.Milliseconds(), terms.Caller, terms.Request, terms.RetryUnknown)
 	}
-	result, err := a.begin(ctx, shard.Call{Script: spendScript, Key: a.key, Args: args}, false)
+	result, err := a.begin(ctx, shard.Call{Script: spendScript, Key: a.key, Args: args, Replays: terms != nil}, false)
 	if err != nil {
 		return Claim{}, err
 	}

@@ -48,6 +48,9 @@ func (s Source) String() string { return s.kind + ":" + s.name }
 func (s Source) read(r *http.Request, body *payload.Body) (string, error) {
 	switch s.kind {
 	case "header":
+		if strings.EqualFold(s.name, "Host") { // net/http takes it out of the header.
+			return strings.ToLower(r.Host), nil
+		}
 		return strings.Join(r.Header.Values(s.name), ", "), nil
 	case "query":
 		return r.URL.Query().Get(s.name), nil

@@ -8,7 +8,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const maxFlight = 256
+// The most calls in one round trip. A stored reply of a megabyte takes Redis
+// several milliseconds, so calls that may fetch one travel in small groups.
+const maxFlight, maxReplayFlight = 256, 8
 
 // pipe keeps one round trip in flight to a server. A lone caller makes it on
 // its own goroutine; calls that arrive meanwhile share the next pipeline.
@@ -16,6 +18,7 @@ type pipe struct {
 	timeout  time.Duration
 	inline   bool
 	replicas int
+	width    int // The most calls in a flight.
 
 	mu    sync.Mutex
 	busy  bool
@@ -69,8 +72,8 @@ func (p *pipe) send(ctx context.Context, client redis.UniversalClient, cmd *redi
 }
 
 func (p *pipe) join(client redis.UniversalClient, cmd *redis.Cmd) *flight {
-	if n := len(p.queue); n == 0 || len(p.queue[n-1].cmds) == maxFlight || p.queue[n-1].client != client {
-		p.queue = append(p.queue, &flight{client: client, cmds: make([]redis.Cmder, 0, 32), done: make(chan struct{})})
+	if n := len(p.queue); n == 0 || len(p.queue[n-1].cmds) == p.width || p.queue[n-1].client != client {
+		p.queue = append(p.queue, &flight{client: client, cmds: make([]redis.Cmder, 0, min(p.width, 32)), done: make(chan struct{})})
 	}
 	f := p.queue[len(p.queue)-1]
 	f.cmds = append(f.cmds, once{cmd})

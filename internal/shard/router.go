@@ -11,7 +11,7 @@ import (
 )
 
 // router gives each primary of a shard pipes of its own, so that a frozen
-// Cluster node, or a WAIT, delays only the calls that need it. IDs have a pipe
+// Cluster node, a WAIT or a large reply delays only the calls that need it. IDs have a pipe
 // to themselves, because every new key and token waits for one first.
 type router struct {
 	client  redis.UniversalClient
@@ -29,6 +29,7 @@ type route struct {
 	node     string
 	replicas int
 	ids      bool
+	replays  bool
 }
 
 func (r *router) init(client redis.UniversalClient, timeout time.Duration) {
@@ -37,7 +38,15 @@ func (r *router) init(client redis.UniversalClient, timeout time.Duration) {
 	if single, ok := client.(*redis.Client); ok {
 		r.inline = single.Options().ContextTimeoutEnabled
 	}
-	r.plain, r.ids = &pipe{timeout: timeout, inline: r.inline}, &pipe{timeout: timeout, inline: r.inline}
+	r.plain, r.ids = r.newPipe(route{}), r.newPipe(route{ids: true})
+}
+
+func (r *router) newPipe(to route) *pipe {
+	p := &pipe{timeout: r.timeout, inline: r.inline, replicas: to.replicas, width: maxFlight}
+	if to.replays {
+		p.width = maxReplayFlight
+	}
+	return p
 }
 
 func (r *router) send(ctx context.Context, call Call, args []any) (Result, error) {
@@ -66,7 +75,7 @@ func (r *router) send(ctx context.Context, call Call, args []any) (Result, error
 }
 
 func (r *router) pipeFor(ctx context.Context, call Call) (*pipe, redis.UniversalClient, error) {
-	client, to := r.client, route{replicas: call.Replicas, ids: call.Script == reserveScript}
+	client, to := r.client, route{replicas: call.Replicas, ids: call.Script == reserveScript, replays: call.Replays}
 	if r.cluster != nil {
 		node, err := r.primary(ctx, call.Key)
 		if err != nil {
@@ -87,7 +96,7 @@ func (r *router) pipeFor(ctx context.Context, call Call) (*pipe, redis.Universal
 	defer r.mu.Unlock()
 	p := r.pipes[to]
 	if p == nil {
-		p = &pipe{timeout: r.timeout, inline: r.inline, replicas: call.Replicas}
+		p = r.newPipe(to)
 		r.pipes[to] = p
 	}
 	return p, client, nil

@@ -57,6 +57,8 @@ type Call struct {
 	// Again says that the call follows one whose reply was lost. Insist counts
 	// that as its first try, and does not hold the loss against the shard.
 	Again bool
+	// Replays says that the answer may hold a stored reply of any size.
+	Replays bool
 }
 
 func (c *Call) command(withSource bool) []any {
